@@ -1,0 +1,31 @@
+/* Small helpers that every layer uses. */
+#ifndef PINPIX_COMMON_UTIL_H
+#define PINPIX_COMMON_UTIL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* These evaluate their arguments twice. */
+#undef MIN
+#undef MAX
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define CLAMP(value, low, high) MIN(MAX(value, low), high)
+#define DIV_UP(value, unit) (((value) + (unit)-1) / (unit))
+#define ROUND_UP(value, unit) (DIV_UP(value, unit) * (unit))
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define GIB ((size_t)1 << 30)
+
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+/* Borrowed bytes. */
+struct bytes {
+    const uint8_t *data;
+    size_t size;
+};
+
+#endif

@@ -1,0 +1,6 @@
+#ifndef PINPIX_COMMON_VERSION_H
+#define PINPIX_COMMON_VERSION_H
+
+#define PINPIX_VERSION "0.1.0"
+
+#endif
