@@ -1,0 +1,39 @@
+#include "image/colors.h"
+
+#include <math.h>
+
+static int32_t fixed(double value)
+{
+    return (int32_t)lround(value * (1 << 20));
+}
+
+static struct yuv_matrix yuv_matrix(enum matrix matrix, enum range range)
+{
+    /* OpenCV's cvtColor starts from three-decimal factors, and models were trained on those. */
+    if (matrix == MATRIX_BT601 && range == RANGE_LIMITED)
+        return (struct yuv_matrix){16, 1220542, 1673527, -409993, -852492, 2116026};
+
+    const double red = matrix == MATRIX_BT601 ? 0.299 : 0.2126;
+    const double blue = matrix == MATRIX_BT601 ? 0.114 : 0.0722, green = 1 - red - blue;
+    const bool limited = range == RANGE_LIMITED;
+    const double chroma = 2 * (limited ? 255.0 / 224 : 1);
+    return (struct yuv_matrix){
+        .black = limited ? 16 : 0,
+        .y = fixed(limited ? 255.0 / 219 : 1),
+        .v_to_r = fixed(chroma * (1 - red)),
+        .u_to_g = fixed(-chroma * (1 - blue) * blue / green),
+        .v_to_g = fixed(-chroma * (1 - red) * red / green),
+        .u_to_b = fixed(chroma * (1 - blue)),
+    };
+}
+
+struct colors colors_make(const struct params *params)
+{
+    /* Both are BT.601. OpenCV has one bit less than Pillow, which moves red and blue by one. */
+    const int opencv = !params->antialias, rgb = params->background;
+    return (struct colors){
+        .yuv = yuv_matrix(params->src_matrix, params->src_range),
+        .luma = {19595 + opencv, 38470, 7471 - opencv},
+        .background = {{rgb >> 16, rgb >> 8 & 255, rgb & 255, 255}},
+    };
+}

@@ -1,0 +1,10 @@
+/* The colour constants that a request's parameters select. */
+#ifndef PINPIX_IMAGE_COLORS_H
+#define PINPIX_IMAGE_COLORS_H
+
+#include "common/params.h"
+#include "image/pixel.h"
+
+struct colors colors_make(const struct params *params);
+
+#endif

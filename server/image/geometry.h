@@ -1,0 +1,32 @@
+/* Which source pixels go where: orient, crop, rotate, flip and fit. */
+#ifndef PINPIX_IMAGE_GEOMETRY_H
+#define PINPIX_IMAGE_GEOMETRY_H
+
+#include "image/source.h"
+#include "image/turn.h"
+
+/* One side of the result. The turned region is scaled, then cut (cover) or padded (contain). */
+struct extent {
+    int source;     /* the turned region's length */
+    int64_t scaled; /* its length after scaling */
+    int64_t cut;    /* scaled pixels left out before the first one kept */
+    int kept;       /* scaled pixels in the result */
+    int pad;        /* padding before them */
+    int canvas;     /* the result's length */
+};
+
+struct geometry {
+    struct rect region; /* the crop, in stored pixels */
+    struct turn turn;   /* orientation, rotation and flip together */
+    struct extent x, y;
+    double to_source[6];
+};
+
+/* Lays out crop number `index`, or the whole image if there are no crops. */
+bool geometry_make(struct geometry *geometry, const struct params *params,
+                   const struct source *source, unsigned index, struct error *err);
+
+/* The source's size once its EXIF orientation is applied. */
+struct point geometry_upright_size(const struct source *source);
+
+#endif

@@ -1,0 +1,142 @@
+/* What a request decodes to and what it results in. plan_ops.c lays out the way between. */
+#include "image/plan.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "image/plan_ops.h"
+
+static enum pixel_format choose_pixels(enum color color, enum format format,
+                                       enum pixel_format source)
+{
+    static const enum pixel_format named[] = {[COLOR_GRAY] = PIXEL_GRAY,
+                                              [COLOR_RGB] = PIXEL_RGB,
+                                              [COLOR_BGR] = PIXEL_BGR,
+                                              [COLOR_RGBA] = PIXEL_RGBA};
+    if (color != COLOR_AUTO)
+        return named[color];
+    if (format_is_tensor(format))
+        return PIXEL_RGB;
+
+    const bool alpha = format_has_alpha(source) && format != FORMAT_JPEG;
+    if (format_is_gray(source) && format != FORMAT_WEBP)
+        return alpha ? PIXEL_GRAY_ALPHA : PIXEL_GRAY;
+    return alpha ? PIXEL_RGBA : PIXEL_RGB;
+}
+
+static bool check_result(const struct plan *plan, uint64_t max_pixels, struct error *err)
+{
+    const int width = plan->geometry.x.canvas, height = plan->geometry.y.canvas;
+    const int longest = plan->format == FORMAT_JPEG   ? 65500
+                        : plan->format == FORMAT_WEBP ? 16383
+                                                      : MAX_SIDE;
+    if (plan->format == FORMAT_JPEG && plan->pixels == PIXEL_RGBA)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "color=rgba needs a format with alpha, and this source's default is jpeg: "
+                    "add format=png");
+    if (width > longest || height > longest)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "the result's %s would be %d, and format %s holds at most %d",
+                    width > longest ? "width" : "height", width > longest ? width : height,
+                    param_value_name(PARAM_FORMAT, plan->format), longest);
+    if (plan->pixel_count > max_pixels)
+        return FAIL(err, STATUS_TOO_MANY_PIXELS,
+                    "the result would have %" PRIu64 " pixels, which is over the limit of %" PRIu64
+                    " (--max-pixels)",
+                    plan->pixel_count, max_pixels);
+    return true;
+}
+
+static struct layout decoded_layout(const struct source *source, const struct shortcuts *s)
+{
+    const int width = DIV_UP(source->width, s->shrink), height = DIV_UP(source->height, s->shrink);
+    if (source->is_frame)
+        return source->frame;
+    if (s->planes)
+        return layout_ycbcr(width, height, s->chroma_x, s->chroma_y);
+    return layout_tight(s->luma ? PIXEL_GRAY : source->pixels, width, height, 0);
+}
+
+static struct layout output_layout(const struct plan *plan, const struct shortcuts *s)
+{
+    const int width = plan->geometry.x.canvas, height = plan->geometry.y.canvas;
+    if (s->planes)
+        return layout_ycbcr(width, height, 2, 2);
+
+    const size_t header = plan->format == FORMAT_NPY ? NPY_HEADER_SIZE : 0;
+    struct layout layout = layout_tight(plan->pixels, width, height, header);
+    layout.size = header + plan->pixel_count * format_channels(plan->pixels) *
+                               tensor_sample_size(plan->params->dtype);
+    return layout;
+}
+
+static bool keeps_length(const struct extent *e, int whole)
+{
+    return e->source == whole && e->scaled == whole && e->canvas == whole;
+}
+
+static bool decode_is_result(const struct plan *plan, const struct source *source)
+{
+    const struct geometry *g = &plan->geometry;
+    const struct params *params = plan->params;
+    if (!turn_is_none(g->turn) || !keeps_length(&g->x, source->width) ||
+        !keeps_length(&g->y, source->height) || plan->decode.layout.format != plan->pixels)
+        return false;
+    /* A tensor is sent from its buffer, so it must lie there as it is sent. */
+    return !format_is_tensor(plan->format) ||
+           (!source->is_frame && params->crop.count <= 1 && params->dtype == DTYPE_U8 &&
+            params->layout == ORDER_HWC);
+}
+
+bool plan_make(struct plan *plan, const struct params *params, const struct source *source,
+               uint64_t max_pixels, struct error *err)
+{
+    *plan = (struct plan){.params = params};
+    plan->format = params->format ? (enum format)params->format : source->preferred;
+    plan->pixels = choose_pixels(params->color, plan->format, source->pixels);
+    if (!geometry_make(&plan->geometry, params, source, 0, err))
+        return false;
+
+    const int width = plan->geometry.x.canvas, height = plan->geometry.y.canvas;
+    plan->pixel_count = (uint64_t)width * height * MAX(params->crop.count, 1);
+    if (!check_result(plan, max_pixels, err))
+        return false;
+
+    plan->tensor = tensor_make(params, width, height, format_channels(plan->pixels));
+    plan->decode.to_srgb = params->icc == ICC_SRGB && source->profile_space != PROFILE_NONE;
+    plan->keeps_profile = params->icc == ICC_KEEP && source->profile_space == PROFILE_RGB &&
+                          !format_is_gray(plan->pixels) && !format_is_tensor(plan->format);
+
+    const struct shortcuts shortcuts = shortcuts_choose(plan, source);
+    plan->decode.shrink = shortcuts.shrink;
+    plan->decode.layout = decoded_layout(source, &shortcuts);
+    plan->output = output_layout(plan, &shortcuts);
+
+    if (!decode_is_result(plan, source))
+        return plan_add_ops(plan, source, &shortcuts, max_pixels, err);
+    if (source->is_frame)
+        plan->output = plan->decode.layout;
+    else
+        plan->decode.layout = plan->output;
+    return true;
+}
+
+void plan_free(struct plan *plan)
+{
+    free(plan->ops);
+    plan->ops = NULL;
+}
+
+void plan_write_tables(const struct plan *plan, uint8_t *tables)
+{
+    const struct target *target = &plan->ops[0].target;
+    memcpy(tables, plan->ops, plan->op_count * sizeof *plan->ops);
+    if (target->sample_size > 1)
+        tensor_write_floats(plan->params, format_channels(target->format),
+                            (uint32_t *)(tables + target->floats));
+    for (unsigned i = 0; i < plan->op_count; i++) {
+        axis_write(&plan->ops[i].x, tables);
+        axis_write(&plan->ops[i].y, tables);
+    }
+}

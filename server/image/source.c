@@ -1,0 +1,90 @@
+#include "image/source.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static bool check_plane_count(const struct params *params, enum param param, unsigned count,
+                              unsigned planes, struct error *err)
+{
+    if (count && count != planes)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "%s needs one value for each plane: %s has %u, got %u", param_name(param),
+                    param_value_name(PARAM_SRC_FORMAT, params->src_format), planes, count);
+    return true;
+}
+
+bool source_from_params(struct source *source, const struct params *params, struct error *err)
+{
+    static const enum pixel_format formats[] = {
+        [FRAME_GRAY] = PIXEL_GRAY, [FRAME_RGB] = PIXEL_RGB,   [FRAME_BGR] = PIXEL_BGR,
+        [FRAME_RGBA] = PIXEL_RGBA, [FRAME_BGRA] = PIXEL_BGRA, [FRAME_NV12] = PIXEL_NV12,
+        [FRAME_I420] = PIXEL_I420, [FRAME_YUYV] = PIXEL_YUYV, [FRAME_UYVY] = PIXEL_UYVY,
+    };
+    const struct numbers *strides = &params->src_stride, *offsets = &params->src_offset;
+    struct layout frame =
+        layout_tight(formats[params->src_format], params->src_width, params->src_height, 0);
+    const unsigned planes = format_planes(frame.format);
+
+    if (!check_plane_count(params, PARAM_SRC_STRIDE, strides->count, planes, err) ||
+        !check_plane_count(params, PARAM_SRC_OFFSET, offsets->count, planes, err))
+        return false;
+
+    size_t next = 0;
+    frame.size = 0;
+    for (unsigned i = 0; i < planes; i++) {
+        struct plane *plane = &frame.planes[i];
+        plane->offset = offsets->count ? (size_t)offsets->at[i] : next;
+        if (strides->count)
+            plane->pitch = (size_t)strides->at[i];
+        if (plane->pitch < plane->row_bytes)
+            return FAIL(err, STATUS_BAD_PARAMETER,
+                        "src_stride is %zu for plane %u, whose rows have %u bytes", plane->pitch, i,
+                        plane->row_bytes);
+        next = plane->offset + plane->pitch * plane->rows;
+        frame.size = MAX(frame.size, plane_end(plane));
+    }
+
+    *source = (struct source){
+        .format = param_value_name(PARAM_SRC_FORMAT, params->src_format),
+        .preferred = FORMAT_JPEG,
+        .width = frame.width,
+        .height = frame.height,
+        .pixels = frame.format,
+        .orientation = 1,
+        .bit_depth = 8,
+        /* Grey is BT.601's luma, which a BT.709 frame does not hold. */
+        .can_give_luma = format_is_yuv(frame.format) && params->src_matrix == MATRIX_BT601,
+        .is_frame = true,
+        .frame = frame,
+    };
+    return true;
+}
+
+bool source_check_size(const struct source *source, uint64_t max_pixels, struct error *err)
+{
+    const int width = source->width, height = source->height;
+    if (width < 1 || height < 1)
+        return FAIL(err, STATUS_BAD_IMAGE, "the %s header gives a size of %dx%d", source->format,
+                    width, height);
+    if ((uint64_t)width * height > max_pixels)
+        return FAIL(err, STATUS_TOO_MANY_PIXELS,
+                    "the image is %dx%d, which is over the limit of %" PRIu64
+                    " pixels (--max-pixels)",
+                    width, height, max_pixels);
+    if (width > MAX_SIDE || height > MAX_SIDE)
+        return FAIL(err, STATUS_TOO_MANY_PIXELS, "the image is %dx%d, and a side may be at most %d",
+                    width, height, MAX_SIDE);
+    return true;
+}
+
+void source_free(struct source *source)
+{
+    free(source->profile);
+    *source = (struct source){0};
+}
+
+bool decode_equal(const struct decode *a, const struct decode *b)
+{
+    return a->shrink == b->shrink && a->to_srgb == b->to_srgb &&
+           layout_equal(&a->layout, &b->layout);
+}

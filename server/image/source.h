@@ -1,0 +1,54 @@
+/* What an image's header says: all that the plan knows of the image. */
+#ifndef PINPIX_IMAGE_SOURCE_H
+#define PINPIX_IMAGE_SOURCE_H
+
+#include "common/params.h"
+#include "image/view.h"
+
+/* A larger colour profile is ignored. */
+#define MAX_PROFILE_SIZE (4 * MIB)
+
+enum profile_space { PROFILE_NONE, PROFILE_GRAY, PROFILE_RGB, PROFILE_CMYK };
+
+struct source {
+    const char *format;       /* "jpeg", "png"…, or a raw frame's src_format */
+    enum format preferred;    /* the default output format */
+    int width, height;        /* as stored */
+    enum pixel_format pixels; /* what a plain decode gives */
+    int orientation;          /* EXIF's 1 to 8 */
+    int bit_depth;            /* of a stored sample */
+    size_t decode_memory;     /* an upper estimate of what the codec library will allocate */
+
+    /* The embedded profile, if it suits the pixels. Allocated; source_free() frees it. */
+    enum profile_space profile_space;
+    uint8_t *profile;
+    size_t profile_size;
+
+    /* The shortcuts that the decoder offers. */
+    bool can_shrink;        /* by 2, 4 or 8, sizes rounded up */
+    bool can_give_luma;     /* as PIXEL_GRAY */
+    int chroma_x, chroma_y; /* it can give PIXEL_YCBCR, stored with these steps; else 0 */
+
+    /* A raw frame needs no decoding: `frame` lies over the uploaded bytes. */
+    bool is_frame;
+    struct layout frame;
+};
+
+/* What the plan asks of the decoder. */
+struct decode {
+    struct layout layout;
+    int shrink;   /* 1, 2, 4 or 8 */
+    bool to_srgb; /* convert from the source's profile */
+};
+
+/* Describes the raw frame that the src_* parameters give, before any byte of it has come. */
+bool source_from_params(struct source *source, const struct params *params, struct error *err);
+
+/* Refuses a size that no image has, or that is past the limit. */
+bool source_check_size(const struct source *source, uint64_t max_pixels, struct error *err);
+
+void source_free(struct source *source);
+
+bool decode_equal(const struct decode *a, const struct decode *b);
+
+#endif

@@ -1,0 +1,74 @@
+#include "image/tensor.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are written in host order");
+
+struct tensor tensor_make(const struct params *params, int width, int height, int channels)
+{
+    struct tensor tensor = {.dtype = params->dtype};
+    if (params_stacked(params))
+        tensor.shape[tensor.rank++] = (int)MAX(params->crop.count, 1);
+    if (params->layout == ORDER_CHW)
+        tensor.shape[tensor.rank++] = channels;
+    tensor.shape[tensor.rank++] = height;
+    tensor.shape[tensor.rank++] = width;
+    if (params->layout == ORDER_HWC)
+        tensor.shape[tensor.rank++] = channels;
+    return tensor;
+}
+
+int tensor_sample_size(enum dtype dtype)
+{
+    return dtype == DTYPE_F32 ? 4 : dtype == DTYPE_F16 ? 2 : 1;
+}
+
+uint16_t half_from_float(float value)
+{
+    const unsigned sign = signbit(value) ? 0x8000 : 0;
+    const float size = fabsf(value);
+    if (!(size < 65520))
+        return (uint16_t)(sign | 0x7c00);
+
+    /* A mantissa that rounds up to 2048 carries into the exponent by itself. */
+    const int exponent = size < 0x1p-14F ? -14 : ilogbf(size);
+    const unsigned mantissa = (unsigned)lrintf(ldexpf(size, 10 - exponent));
+    return (uint16_t)(sign | (((unsigned)(exponent + 14) << 10) + mantissa));
+}
+
+void tensor_write_floats(const struct params *params, int channels, uint32_t *floats)
+{
+    for (int c = 0; c < channels; c++) {
+        const float mean = (float)params->mean.at[params->mean.count > 1 ? c : 0];
+        const float std = (float)params->std.at[params->std.count > 1 ? c : 0];
+        for (int level = 0; level < 256; level++, floats++) {
+            /* In single precision, step by step, as NumPy and torchvision do it. */
+            const float value = ((float)level / 255 - mean) / std;
+            if (params->dtype == DTYPE_F16)
+                *floats = half_from_float(value);
+            else
+                memcpy(floats, &value, sizeof value);
+        }
+    }
+}
+
+void tensor_write_npy_header(const struct tensor *tensor, uint8_t header[NPY_HEADER_SIZE])
+{
+    static const char *const types[] = {
+        [DTYPE_U8] = "|u1", [DTYPE_F16] = "<f2", [DTYPE_F32] = "<f4"};
+    static const uint8_t magic[] = {0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, NPY_HEADER_SIZE - 10, 0};
+    char text[NPY_HEADER_SIZE];
+
+    int used = snprintf(text, sizeof text, "{'descr': '%s', 'fortran_order': False, 'shape': (",
+                        types[tensor->dtype]);
+    for (int i = 0; i < tensor->rank; i++)
+        used += snprintf(text + used, sizeof text - used, "%d%s", tensor->shape[i],
+                         i + 1 < tensor->rank ? ", " : "), }");
+
+    memset(header, ' ', NPY_HEADER_SIZE);
+    memcpy(header, magic, sizeof magic);
+    memcpy(header + sizeof magic, text, used);
+    header[NPY_HEADER_SIZE - 1] = '\n';
+}

@@ -1,0 +1,43 @@
+/* The eight ways to lay a rectangle down: EXIF orientations, rotations and flips alike. */
+#ifndef PINPIX_IMAGE_TURN_H
+#define PINPIX_IMAGE_TURN_H
+
+#include "image/pixel.h"
+
+struct point {
+    int x, y;
+};
+
+struct rect {
+    int x, y, width, height;
+};
+
+/* From the turned picture back to the stored one: swap the axes, then mirror the stored axes. */
+struct turn {
+    bool transpose, mirror_x, mirror_y;
+};
+
+/* Where the part `r` of the turned `region` is stored. */
+PIXEL_FN struct rect turn_rect(struct turn turn, struct rect region, struct rect r)
+{
+    const struct rect swapped = {r.y, r.x, r.height, r.width};
+    struct rect stored = turn.transpose ? swapped : r;
+    stored.x = region.x + (turn.mirror_x ? region.width - stored.x - stored.width : stored.x);
+    stored.y = region.y + (turn.mirror_y ? region.height - stored.y - stored.height : stored.y);
+    return stored;
+}
+
+/* Where pixel (x, y) of the turned `region` is stored. */
+PIXEL_FN struct point turn_point(struct turn turn, struct rect region, int x, int y)
+{
+    const struct rect pixel = {x, y, 1, 1}, stored = turn_rect(turn, region, pixel);
+    const struct point point = {stored.x, stored.y};
+    return point;
+}
+
+PIXEL_FN bool turn_is_none(struct turn turn)
+{
+    return !turn.transpose && !turn.mirror_x && !turn.mirror_y;
+}
+
+#endif
