@@ -1,0 +1,41 @@
+#include "codec/codec.h"
+
+#include "codec/profile.h"
+
+static const struct codec *const codecs[] = {&jpeg_codec, &png_codec};
+
+const struct codec *codec_probe(struct bytes file, struct source *source, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(codecs); i++) {
+        const struct codec *codec = codecs[i];
+        if (!codec->sniff(file))
+            continue;
+        *source = (struct source){
+            .format = codec->name,
+            .preferred = codec->format ? codec->format : FORMAT_PNG,
+            .orientation = 1,
+            .bit_depth = 8,
+        };
+        return codec->probe(file, source, err) ? codec : NULL;
+    }
+    *source = (struct source){0};
+    error_set(err, STATUS_UNSUPPORTED_FORMAT, "the body is not an image; send JPEG or PNG");
+    return NULL;
+}
+
+bool codec_decode(const struct codec *codec, struct decoding *decoding, struct error *err)
+{
+    if (!codec->decode(decoding, err))
+        return false;
+    if (decoding->decode->to_srgb && decoding->source->profile_space != PROFILE_CMYK)
+        profile_apply(decoding->source, &decoding->view);
+    return true;
+}
+
+const struct codec *codec_for_output(enum format format)
+{
+    for (size_t i = 0; i < COUNT_OF(codecs); i++)
+        if (codecs[i]->encode && codecs[i]->format == format)
+            return codecs[i];
+    return NULL;
+}

@@ -1,0 +1,35 @@
+/* The parts of the JPEG codec. */
+#ifndef PINPIX_CODEC_JPEG_H
+#define PINPIX_CODEC_JPEG_H
+
+#include <setjmp.h>
+#include <stdio.h> /* before jpeglib.h, which needs FILE */
+
+#include <jpeglib.h>
+
+#include "codec/codec.h"
+
+/* A profile is cut into numbered APP2 segments that begin with this. */
+#define JPEG_PROFILE_TAG "ICC_PROFILE\0"
+enum { JPEG_PROFILE_HEAD = 14, JPEG_PROFILE_PIECE = 65533 - JPEG_PROFILE_HEAD };
+
+/* Turns libjpeg's errors, and its warnings of lost pixels, into a longjmp with `err` filled. */
+struct jpeg_trap {
+    struct jpeg_error_mgr manager;
+    jmp_buf jump;
+    struct error *err;
+    bool ran_out; /* the file ended before its end marker */
+};
+
+struct jpeg_error_mgr *jpeg_trap_init(struct jpeg_trap *trap, struct error *err);
+
+bool jpeg_probe(struct bytes file, struct source *source, struct error *err);
+bool jpeg_decode(struct decoding *decoding, struct error *err);
+
+/* Finds the orientation and the profile, in place: libjpeg would copy every segment. */
+void jpeg_read_metadata(struct bytes file, struct source *source, enum profile_space space);
+
+struct encode_needs jpeg_encode_needs(const struct layout *layout, size_t profile_size);
+bool jpeg_encode(struct encoding *encoding, struct error *err);
+
+#endif

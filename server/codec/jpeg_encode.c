@@ -1,0 +1,119 @@
+#include "codec/jpeg.h"
+
+#include <jerror.h>
+#include <string.h>
+
+enum { ROWS_AT_ONCE = 2 * DCTSIZE };
+
+struct writer {
+    struct jpeg_compress_struct info;
+    struct jpeg_trap trap;
+    struct jpeg_destination_mgr destination;
+};
+
+struct encode_needs jpeg_encode_needs(const struct layout *layout, size_t profile_size)
+{
+    /* Two bytes a sample, as TurboJPEG reckons: noise at quality 100 takes some 1.6. */
+    const size_t width = ROUND_UP((size_t)layout->width, 16);
+    const size_t pixels = width * ROUND_UP((size_t)layout->height, 16);
+    return (struct encode_needs){
+        .output = pixels * (layout->format == PIXEL_GRAY ? 2 : 3) + profile_size + 4 * KIB,
+        .memory = 64 * KIB + width * 64,
+    };
+}
+
+static void do_nothing(j_compress_ptr info)
+{
+    (void)info;
+}
+
+static boolean on_full(j_compress_ptr info)
+{
+    ERREXIT(info, JERR_BUFFER_SIZE);
+    return FALSE;
+}
+
+static void write_profile(struct jpeg_compress_struct *info, struct bytes profile)
+{
+    const size_t count = DIV_UP(profile.size, JPEG_PROFILE_PIECE);
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *piece = profile.data + i * JPEG_PROFILE_PIECE;
+        const size_t size = MIN(profile.size - i * JPEG_PROFILE_PIECE, JPEG_PROFILE_PIECE);
+        jpeg_write_m_header(info, JPEG_APP0 + 2, JPEG_PROFILE_HEAD + size);
+        for (size_t k = 0; k < JPEG_PROFILE_HEAD - 2; k++)
+            jpeg_write_m_byte(info, JPEG_PROFILE_TAG[k]);
+        jpeg_write_m_byte(info, (int)i + 1);
+        jpeg_write_m_byte(info, (int)count);
+        for (size_t k = 0; k < size; k++)
+            jpeg_write_m_byte(info, piece[k]);
+    }
+}
+
+static void write_rows(struct jpeg_compress_struct *info, const struct view *view)
+{
+    while (info->next_scanline < info->image_height) {
+        JSAMPROW row = view_row(view, 0, info->next_scanline);
+        jpeg_write_scanlines(info, &row, 1);
+    }
+}
+
+/* libjpeg reads whole blocks. Repeating the edges keeps stale bytes out of the file. */
+static JSAMPROW padded_row(const struct view *view, int index, size_t y)
+{
+    const struct plane *plane = &view->layout.planes[index];
+    uint8_t *row = view_row(view, index, MIN(y, plane->rows - 1));
+    memset(row + plane->row_bytes, row[plane->row_bytes - 1], plane->pitch - plane->row_bytes);
+    return row;
+}
+
+static void write_planes(struct jpeg_compress_struct *info, const struct view *view)
+{
+    JSAMPROW rows[3][ROWS_AT_ONCE];
+    JSAMPARRAY planes[3] = {rows[0], rows[1], rows[2]};
+    for (size_t band = 0; info->next_scanline < info->image_height; band++) {
+        for (int p = 0; p < 3; p++) {
+            const int count = info->comp_info[p].v_samp_factor * DCTSIZE;
+            for (int i = 0; i < count; i++)
+                rows[p][i] = padded_row(view, p, band * count + i);
+        }
+        jpeg_write_raw_data(info, planes, ROWS_AT_ONCE);
+    }
+}
+
+static bool encode(struct writer *w, struct encoding *e)
+{
+    struct jpeg_compress_struct *info = &w->info;
+    const struct layout *layout = &e->view.layout;
+    if (setjmp(w->trap.jump))
+        return false;
+    jpeg_create_compress(info);
+    w->destination =
+        (struct jpeg_destination_mgr){e->out, e->capacity, do_nothing, on_full, do_nothing};
+    info->dest = &w->destination;
+
+    info->image_width = layout->width;
+    info->image_height = layout->height;
+    info->input_components = format_channels(layout->format);
+    info->in_color_space = layout->format == PIXEL_GRAY    ? JCS_GRAYSCALE
+                           : layout->format == PIXEL_YCBCR ? JCS_YCbCr
+                                                           : JCS_RGB;
+    jpeg_set_defaults(info); /* 4:2:0, standard tables, the accurate DCT */
+    jpeg_set_quality(info, e->quality, TRUE);
+    info->raw_data_in = layout->format == PIXEL_YCBCR;
+
+    jpeg_start_compress(info, TRUE);
+    write_profile(info, e->profile);
+    (info->raw_data_in ? write_planes : write_rows)(info, &e->view);
+    jpeg_finish_compress(info);
+    e->size = e->capacity - w->destination.free_in_buffer;
+    return true;
+}
+
+bool jpeg_encode(struct encoding *encoding, struct error *err)
+{
+    struct writer w = {0};
+    w.info.err = jpeg_trap_init(&w.trap, err);
+    const bool ok = encode(&w, encoding);
+    jpeg_destroy_compress(&w.info);
+    return ok;
+}

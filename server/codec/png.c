@@ -1,0 +1,215 @@
+#include <png.h>
+
+#include "base/bytes.h"
+#include "codec/codec.h"
+#include "codec/exif.h"
+#include "codec/profile.h"
+
+enum { SIGNATURE_SIZE = 8, CHUNK_FRAME = 12 /* length, type and checksum */ };
+
+struct reader {
+    png_structp png;
+    png_infop info;
+    struct bytes rest;
+};
+
+static void on_read_error(png_structp png, png_const_charp text)
+{
+    error_set(png_get_error_ptr(png), STATUS_BAD_IMAGE, "the PNG is damaged: %s", text);
+    png_longjmp(png, 1);
+}
+
+static void on_write_error(png_structp png, png_const_charp text)
+{
+    error_set(png_get_error_ptr(png), STATUS_INTERNAL, "libpng failed: %s", text);
+    png_longjmp(png, 1);
+}
+
+static void on_warning(png_structp png, png_const_charp text)
+{
+    (void)png;
+    (void)text;
+}
+
+static void on_read(png_structp png, png_bytep to, png_size_t size)
+{
+    struct bytes *rest = png_get_io_ptr(png);
+    if (size > rest->size)
+        png_error(png, "it is truncated, and pixel data is missing");
+    memcpy(to, rest->data, size);
+    *rest = bytes_after(*rest, size);
+}
+
+static bool reader_open(struct reader *r, struct bytes file, struct error *err)
+{
+    *r = (struct reader){.rest = file};
+    r->png = png_create_read_struct(PNG_LIBPNG_VER_STRING, err, on_read_error, on_warning);
+    r->info = r->png ? png_create_info_struct(r->png) : NULL;
+    return r->info || FAIL(err, STATUS_INTERNAL, "out of memory");
+}
+
+static void read_header(struct reader *r, bool with_profile)
+{
+    png_set_read_fn(r->png, &r->rest, on_read);
+    png_set_user_limits(r->png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* ours give better messages */
+
+    /* Text chunks can inflate to any size, and gamma is ignored: pass over all but the profile. */
+    png_set_keep_unknown_chunks(r->png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+    if (with_profile) {
+        png_set_keep_unknown_chunks(r->png, PNG_HANDLE_CHUNK_AS_DEFAULT, (png_const_bytep) "iCCP",
+                                    1);
+        png_set_chunk_malloc_max(r->png, MAX(MAX_PROFILE_SIZE, r->rest.size));
+    }
+    png_read_info(r->png, r->info);
+}
+
+/* eXIf may follow the pixels, where libpng reaches it only by decoding them. */
+static int find_orientation(struct bytes file)
+{
+    for (file = bytes_after(file, SIGNATURE_SIZE); file.size >= CHUNK_FRAME;) {
+        const size_t length = read_be32(file.data);
+        if (length > file.size - CHUNK_FRAME || BYTES_HAVE(file, 4, "IEND"))
+            break;
+        if (BYTES_HAVE(file, 4, "eXIf"))
+            return exif_orientation((struct bytes){file.data + 8, length});
+        file = bytes_after(file, length + CHUNK_FRAME);
+    }
+    return 1;
+}
+
+static bool describe(struct reader *r, struct source *source)
+{
+    if (setjmp(png_jmpbuf(r->png)))
+        return false;
+    read_header(r, true);
+
+    const int type = png_get_color_type(r->png, r->info);
+    const bool color = type & PNG_COLOR_MASK_COLOR;
+    const bool alpha = type & PNG_COLOR_MASK_ALPHA || png_get_valid(r->png, r->info, PNG_INFO_tRNS);
+    source->width = (int)png_get_image_width(r->png, r->info);
+    source->height = (int)png_get_image_height(r->png, r->info);
+    source->bit_depth = png_get_bit_depth(r->png, r->info);
+    source->pixels =
+        color ? (alpha ? PIXEL_RGBA : PIXEL_RGB) : (alpha ? PIXEL_GRAY_ALPHA : PIXEL_GRAY);
+    source->decode_memory = 64 * KIB + (size_t)source->width * 16; /* zlib and two rows */
+
+    png_charp name;
+    png_bytep profile;
+    png_uint_32 size;
+    int compression;
+    if (png_get_iCCP(r->png, r->info, &name, &compression, &profile, &size))
+        profile_attach(source, (struct bytes){profile, size}, color ? PROFILE_RGB : PROFILE_GRAY);
+    return true;
+}
+
+static bool probe(struct bytes file, struct source *source, struct error *err)
+{
+    struct reader r;
+    const bool ok = reader_open(&r, file, err) && describe(&r, source);
+    png_destroy_read_struct(&r.png, &r.info, NULL);
+    source->orientation = find_orientation(file);
+    return ok;
+}
+
+static bool read_pixels(struct reader *r, const struct view *view)
+{
+    if (setjmp(png_jmpbuf(r->png)))
+        return false;
+    read_header(r, false);
+    png_set_expand(r->png);
+    png_set_scale_16(r->png);
+    const int passes = png_set_interlace_handling(r->png);
+    png_read_update_info(r->png, r->info);
+    if (png_get_rowbytes(r->png, r->info) != view->layout.planes[0].row_bytes)
+        png_error(r->png, "its rows differ from its header");
+
+    for (int pass = 0; pass < passes; pass++)
+        for (int y = 0; y < view->layout.height; y++)
+            png_read_row(r->png, view_row(view, 0, y), NULL);
+    return true;
+}
+
+static bool decode(struct decoding *decoding, struct error *err)
+{
+    struct reader r;
+    const bool ok = reader_open(&r, decoding->file, err) && read_pixels(&r, &decoding->view);
+    png_destroy_read_struct(&r.png, &r.info, NULL);
+    return ok;
+}
+
+static struct encode_needs encode_needs(const struct layout *layout, size_t profile_size)
+{
+    /* Noise is stored as it is, with a filter byte a row, in zlib's blocks and PNG's chunks. */
+    const size_t row = layout->planes[0].row_bytes + 1, data = row * layout->height + profile_size;
+    return (struct encode_needs){data + data / 64 + KIB, 320 * KIB + 4 * row + profile_size};
+}
+
+static void on_write(png_structp png, png_bytep from, png_size_t size)
+{
+    struct encoding *e = png_get_io_ptr(png);
+    if (size > e->capacity - e->size)
+        png_error(png, "the output buffer is full");
+    memcpy(e->out + e->size, from, size);
+    e->size += size;
+}
+
+static void on_flush(png_structp png)
+{
+    (void)png;
+}
+
+static bool write_pixels(png_structp png, png_infop info, struct encoding *e)
+{
+    const struct layout *layout = &e->view.layout;
+    if (setjmp(png_jmpbuf(png)))
+        return false;
+    png_set_write_fn(png, e, on_write, on_flush);
+    png_set_benign_errors(png, 1); /* a profile that libpng dislikes is left out */
+#ifdef PNG_SKIP_sRGB_CHECK_PROFILE
+    png_set_option(png, PNG_SKIP_sRGB_CHECK_PROFILE, PNG_OPTION_ON);
+#endif
+    png_set_IHDR(png, info, layout->width, layout->height, 8,
+                 (format_is_gray(layout->format) ? 0 : PNG_COLOR_MASK_COLOR) |
+                     (format_has_alpha(layout->format) ? PNG_COLOR_MASK_ALPHA : 0),
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    if (e->profile.size)
+        png_set_iCCP(png, info, "ICC profile", 0, e->profile.data, e->profile.size);
+
+    /* Speed before size: deflate is most of a PNG request's time. */
+    png_set_compression_level(png, 2);
+    png_set_filter(png, 0, PNG_FILTER_SUB | PNG_FILTER_UP);
+
+    png_write_info(png, info);
+    for (int y = 0; y < layout->height; y++)
+        png_write_row(png, view_row(&e->view, 0, y));
+    png_write_end(png, NULL);
+    return true;
+}
+
+static bool encode(struct encoding *encoding, struct error *err)
+{
+    png_structp png =
+        png_create_write_struct(PNG_LIBPNG_VER_STRING, err, on_write_error, on_warning);
+    png_infop info = png ? png_create_info_struct(png) : NULL;
+    encoding->size = 0;
+    const bool ok =
+        info ? write_pixels(png, info, encoding) : FAIL(err, STATUS_INTERNAL, "out of memory");
+    png_destroy_write_struct(&png, &info);
+    return ok;
+}
+
+static bool sniff(struct bytes file)
+{
+    return BYTES_HAVE(file, 0, "\x89PNG\r\n\x1a\n");
+}
+
+const struct codec png_codec = {
+    .name = "png",
+    .library = "libpng",
+    .sniff = sniff,
+    .probe = probe,
+    .decode = decode,
+    .format = FORMAT_PNG,
+    .encode_needs = encode_needs,
+    .encode = encode,
+};

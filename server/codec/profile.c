@@ -1,0 +1,97 @@
+#include "codec/profile.h"
+
+#include <lcms2.h>
+#include <stdlib.h>
+
+#include "base/bytes.h"
+
+enum { HEADER_SIZE = 132, SPACE_AT = 16, MAGIC_AT = 36 };
+
+void profile_attach(struct source *source, struct bytes profile, enum profile_space space)
+{
+    static const char *const names[] = {
+        [PROFILE_GRAY] = "GRAY", [PROFILE_RGB] = "RGB ", [PROFILE_CMYK] = "CMYK"};
+    if (source->profile || profile.size < HEADER_SIZE || !BYTES_HAVE(profile, MAGIC_AT, "acsp") ||
+        memcmp(profile.data + SPACE_AT, names[space], 4) != 0)
+        return;
+
+    /* Some writers pad the profile, and PNG takes only its true length. */
+    const size_t size = read_be32(profile.data);
+    if (size < HEADER_SIZE || size > profile.size || size > MAX_PROFILE_SIZE)
+        return;
+    source->profile = malloc(size);
+    if (!source->profile)
+        return;
+    memcpy(source->profile, profile.data, size);
+    source->profile_size = size;
+    source->profile_space = space;
+}
+
+static cmsHPROFILE create_gray_srgb(void)
+{
+    static const double srgb_curve[5] = {2.4, 1 / 1.055, 0.055 / 1.055, 1 / 12.92, 0.04045};
+    cmsToneCurve *curve = cmsBuildParametricToneCurve(NULL, 4, srgb_curve);
+    if (!curve)
+        return NULL;
+    cmsHPROFILE profile = cmsCreateGrayProfile(cmsD50_xyY(), curve);
+    cmsFreeToneCurve(curve);
+    return profile;
+}
+
+static cmsHTRANSFORM create_transform(const struct source *source, cmsUInt32Number from_type,
+                                      cmsUInt32Number to_type)
+{
+    cmsHPROFILE from = cmsOpenProfileFromMem(source->profile, source->profile_size);
+    cmsHPROFILE to =
+        source->profile_space == PROFILE_GRAY ? create_gray_srgb() : cmsCreate_sRGBProfile();
+    cmsHTRANSFORM transform =
+        from && to ? cmsCreateTransform(from, from_type, to, to_type, INTENT_PERCEPTUAL, 0) : NULL;
+    if (from)
+        cmsCloseProfile(from);
+    if (to)
+        cmsCloseProfile(to);
+    return transform;
+}
+
+void profile_apply(const struct source *source, const struct view *view)
+{
+    static const cmsUInt32Number types[] = {[PIXEL_GRAY] = TYPE_GRAY_8,
+                                            [PIXEL_GRAY_ALPHA] = TYPE_GRAYA_8,
+                                            [PIXEL_RGB] = TYPE_RGB_8,
+                                            [PIXEL_RGBA] = TYPE_RGBA_8};
+    const struct layout *layout = &view->layout;
+    cmsHTRANSFORM transform =
+        create_transform(source, types[layout->format], types[layout->format]);
+    if (!transform)
+        return;
+    for (int y = 0; y < layout->height; y++)
+        cmsDoTransform(transform, view_row(view, 0, y), view_row(view, 0, y), layout->width);
+    cmsDeleteTransform(transform);
+}
+
+struct ink_converter ink_converter_open(const struct source *source, bool to_srgb, bool inverted)
+{
+    const cmsUInt32Number type = inverted ? TYPE_CMYK_8_REV : TYPE_CMYK_8;
+    return (struct ink_converter){to_srgb ? create_transform(source, type, TYPE_RGB_8) : NULL,
+                                  inverted};
+}
+
+void ink_convert(const struct ink_converter *converter, const uint8_t *cmyk, uint8_t *rgb,
+                 size_t count)
+{
+    if (converter->transform) {
+        cmsDoTransform(converter->transform, cmyk, rgb, count);
+        return;
+    }
+    const unsigned to_light = converter->inverted ? 0 : 255;
+    for (size_t i = 0; i < count; i++, cmyk += 4, rgb += 3)
+        for (int c = 0; c < 3; c++)
+            rgb[c] = (uint8_t)(((cmyk[c] ^ to_light) * (cmyk[3] ^ to_light) + 127) / 255);
+}
+
+void ink_converter_close(struct ink_converter *converter)
+{
+    if (converter->transform)
+        cmsDeleteTransform(converter->transform);
+    converter->transform = NULL;
+}
