@@ -1,0 +1,105 @@
+#include "backend/backend.h"
+
+#include "backend/cpu/cpu.h"
+#include "backend/cuda/cuda.h"
+
+const struct choice backend_kinds[] = {
+    {"auto", BACKEND_AUTO}, {"cuda", BACKEND_CUDA}, {"cpu", BACKEND_CPU}, {NULL, 0}};
+
+const struct choice memory_modes[] = {
+    {"auto", MODE_AUTO},
+    {"pinned", MODE_PINNED},
+    {"mapped", MODE_MAPPED},
+    {"managed", MODE_MANAGED},
+    {"registered", MODE_REGISTERED},
+    {"pageable", MODE_PAGEABLE},
+    {NULL, 0},
+};
+
+enum verdict { USE_CUDA, USE_CPU, REFUSE };
+
+/* The one place that chooses. `why` tells why it is not CUDA. */
+static enum verdict choose(const struct backend_config *config, struct error *why)
+{
+    if (config->kind == BACKEND_CPU)
+        error_set(why, STATUS_INTERNAL, "--backend cpu was given");
+    else if (cuda_is_present(why))
+        return USE_CUDA;
+
+    if (config->kind == BACKEND_CUDA) {
+        error_prefix(why, "--backend cuda needs a GPU");
+        return REFUSE;
+    }
+    /* Of the modes, the CPU has only ordinary memory. */
+    if (config->memory != MODE_AUTO && config->memory != MODE_PAGEABLE) {
+        error_prefix(why, "--memory %s needs a GPU", choice_name(memory_modes, config->memory));
+        return REFUSE;
+    }
+    return USE_CPU;
+}
+
+struct backend *backend_create(const struct backend_config *config, struct error *err)
+{
+    struct error why;
+    const enum verdict verdict = choose(config, &why);
+    if (verdict == REFUSE) {
+        *err = why;
+        return NULL;
+    }
+    return verdict == USE_CUDA ? cuda_create(config, err) : cpu_create(why.message, err);
+}
+
+bool backend_probe(const struct backend_config *config, FILE *out, struct error *err)
+{
+    const enum verdict verdict = choose(config, err);
+    if (verdict == REFUSE)
+        return false;
+    cpu_probe(out);
+    if (verdict == USE_CUDA)
+        return cuda_probe(config, out, err);
+    fprintf(out, "GPU: none in use (%s)\n", err->message);
+    return true;
+}
+
+void backend_destroy(struct backend *backend)
+{
+    if (backend)
+        backend->ops->destroy(backend);
+}
+
+size_t task_table_size(const struct task *task)
+{
+    size_t size = 0;
+    for (unsigned i = 0; i < task->count; i++)
+        size += task->outputs[i].plan->table_size;
+    return size;
+}
+
+static bool holds(const struct buffer *buffer, enum memory_kind kind, size_t size)
+{
+    return !size || (buffer && buffer->kind == kind && buffer->capacity >= size);
+}
+
+bool backend_run(struct backend *backend, int lane, const struct task *task, struct error *err)
+{
+    const size_t source_end =
+        (size_t)(task->source.data - task->source_buffer->data) + task->source.capacity;
+    bool fits =
+        holds(task->source_buffer, backend->image_kind, source_end) &&
+        holds(task->tables, backend->image_kind, task_table_size(task)) &&
+        holds(task->scratch, backend->scratch_kind, backend->ops->scratch_size(backend, task));
+    for (unsigned i = 0; i < task->count; i++) {
+        const struct task_output *output = &task->outputs[i];
+        fits &= layout_equal(&output->plan->decode.layout, &task->source.layout) &&
+                holds(output->buffer, backend->image_kind, output->plan->output.size);
+    }
+    if (!fits)
+        return FAIL(err, STATUS_INTERNAL, "a task's buffers do not fit its plans");
+
+    uint8_t *tables = task->tables->data;
+    for (unsigned i = 0; i < task->count; i++) {
+        plan_write_tables(task->outputs[i].plan, tables);
+        tables += task->outputs[i].plan->table_size;
+    }
+    return backend->ops->run(backend, lane, task, err);
+}

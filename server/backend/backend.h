@@ -1,0 +1,89 @@
+/* What runs a plan's ops: the GPU or the CPU, behind one interface. */
+#ifndef PINPIX_BACKEND_BACKEND_H
+#define PINPIX_BACKEND_BACKEND_H
+
+#include <stdio.h>
+
+#include "base/pool.h"
+#include "common/stats.h"
+#include "image/plan.h"
+
+enum backend_kind { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU };
+
+enum memory_mode {
+    MODE_AUTO,
+    MODE_PINNED,
+    MODE_MAPPED,
+    MODE_MANAGED,
+    MODE_REGISTERED,
+    MODE_PAGEABLE,
+    MODE_COUNT,
+};
+
+extern const struct choice backend_kinds[], memory_modes[];
+
+struct backend_config {
+    int kind;   /* enum backend_kind */
+    int memory; /* enum memory_mode */
+    int device;
+    int lanes; /* how many threads will run tasks at once */
+};
+
+enum { TASK_MAX_OUTPUTS = 16 };
+
+/* Plans that read one source, which then crosses the bus once. Each plan has at least one op. */
+struct task {
+    struct task_output {
+        const struct plan *plan;
+        struct buffer *buffer;
+        struct stats *stats; /* run() adds its times and bytes */
+    } outputs[TASK_MAX_OUTPUTS];
+    unsigned count;
+
+    struct view source;
+    struct buffer *source_buffer; /* in which the view lies, at any alignment */
+    struct buffer *tables;        /* every plan's, in order */
+    struct buffer *scratch;
+};
+
+struct backend {
+    const struct backend_ops *ops;
+    const char *name;   /* "cuda" or "cpu" */
+    const char *memory; /* the mode in use, or "host" */
+    char device[128];
+    char reason[320]; /* why this back end and this mode */
+
+    enum memory_kind image_kind; /* of sources, outputs and tables */
+    enum memory_kind scratch_kind;
+    struct allocator allocator; /* for shared and device memory */
+    size_t device_memory;       /* a discrete card's; 0 if there is no memory but the host's */
+
+    /* The GPU may still touch buffers that it was given. Never reuse them; restart the process. */
+    _Atomic bool lost;
+};
+
+struct backend_ops {
+    /* Needs only the task's plans. */
+    size_t (*scratch_size)(const struct backend *backend, const struct task *task);
+
+    /* Returns once nothing uses the task's buffers, even on error, unless it sets `lost`. */
+    bool (*run)(struct backend *backend, int lane, const struct task *task, struct error *err);
+
+    void (*destroy)(struct backend *backend);
+};
+
+/* Chooses and starts a back end, or fails if the one asked for cannot run. */
+struct backend *backend_create(const struct backend_config *config, struct error *err);
+
+/* Destroy the pool first: its buffers come from the back end's allocator. Accepts NULL. */
+void backend_destroy(struct backend *backend);
+
+size_t task_table_size(const struct task *task);
+
+/* Checks the buffers against the plans, writes the tables, and runs. One thread to a lane. */
+bool backend_run(struct backend *backend, int lane, const struct task *task, struct error *err);
+
+/* Prints the machine's abilities and each memory mode's measured speed. */
+bool backend_probe(const struct backend_config *config, FILE *out, struct error *err);
+
+#endif

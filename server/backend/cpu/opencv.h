@@ -1,0 +1,32 @@
+/* OpenCV, behind plain C. */
+#ifndef PINPIX_BACKEND_CPU_OPENCV_H
+#define PINPIX_BACKEND_CPU_OPENCV_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include "common/params.h"
+
+/* Borrowed, interleaved pixels: bytes, or 16-bit samples if `wide`. */
+struct opencv_image {
+    void *data;
+    size_t pitch;
+    int width, height, channels;
+    bool wide;
+};
+
+/* Keeps OpenCV on the calling thread: the workers already fill the cores. */
+void opencv_init(void);
+
+const char *opencv_version(void);
+
+/* Resizes into `to`'s own memory, or fails. */
+bool opencv_resize(const struct opencv_image *from, const struct opencv_image *to,
+                   enum filter filter, struct error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,88 @@
+#include "backend/cpu/resample.h"
+
+/* How the scratch buffer is divided. */
+struct workspace {
+    int strip_rows, ring_rows;
+    size_t strip_pitch, ring_pitch;
+    size_t strip; /* turned source rows, where they cannot be read in place */
+    size_t ring;  /* rows filtered along x; source row y is at y % ring_rows */
+    size_t row;   /* one row filtered both ways, where it cannot be written in place */
+    size_t size;  /* before them all come the ring's row pointers, twice over for wrapping spans */
+};
+
+static struct workspace workspace(const struct op *op)
+{
+    const int columns = op->x.end - op->x.first, lines = op->y.end - op->y.first;
+    struct workspace w = {
+        /* A transposed read gathers a strip from every stored row, so it pays to take more. */
+        .strip_rows = op->turn.transpose ? ROUND_UP(MIN(lines, 32), FILTER_ROWS) : FILTER_ROWS,
+        .strip_pitch = ROUND_UP(row_size(op, columns, op->wide), 64) + FILTER_SLACK,
+        .ring_pitch = ROUND_UP(row_size(op, op->x.sampling.outputs, op->wide), 64) + FILTER_SLACK,
+    };
+    w.ring_rows = op->y.stride + w.strip_rows;
+    w.strip = ROUND_UP(2 * sizeof(uint8_t *) * w.ring_rows, 64);
+    w.ring = w.strip + w.strip_rows * w.strip_pitch;
+    w.row = w.ring + w.ring_rows * w.ring_pitch;
+    w.size = w.row + w.ring_pitch;
+    return w;
+}
+
+size_t resample_scratch_size(const struct op *op)
+{
+    return workspace(op).size;
+}
+
+static bool has_slack_in_place(const struct op *op, const struct operands *on, int last_row)
+{
+    return !op->wide && rows_readable_in_place(op) &&
+           (size_t)(rows_in_place(op, on, op->x.end, last_row) - on->source) + FILTER_SLACK <=
+               on->source_capacity;
+}
+
+/* Filters a strip of rows along x into the ring, and returns the row after it. */
+static int filter_strip(const struct filters *filters, const struct op *op,
+                        const struct operands *on, const struct workspace *w, int top)
+{
+    const struct rect part = {op->x.first, top, op->x.end - op->x.first,
+                              MIN(w->strip_rows, op->y.end - top)};
+    const bool in_place = has_slack_in_place(op, on, top + part.height - 1);
+    uint8_t *const *ring = (uint8_t *const *)on->scratch;
+    uint8_t *strip = on->scratch + w->strip;
+    if (!in_place)
+        rows_read(op, on, part, op->wide, strip, w->strip_pitch);
+
+    for (int y = 0; y < part.height; y += FILTER_ROWS) {
+        const uint8_t *in[FILTER_ROWS];
+        for (int r = 0; r < FILTER_ROWS; r++) {
+            const int row = MIN(y + r, part.height - 1); /* the last fills a short group */
+            in[r] =
+                in_place ? rows_in_place(op, on, part.x, top + row) : strip + row * w->strip_pitch;
+        }
+        filters->along(op, on->tables, in, ring + (top + y) % w->ring_rows);
+    }
+    return top + part.height;
+}
+
+void resample(const struct filters *filters, const struct op *op, const struct operands *on)
+{
+    const struct workspace w = workspace(op);
+    const struct span *spans = axis_spans(&op->y, on->tables);
+    const bool in_place = !op->wide && rows_writable_in_place(op);
+
+    uint8_t **ring = (uint8_t **)on->scratch;
+    for (int i = 0; i < 2 * w.ring_rows; i++)
+        ring[i] = on->scratch + w.ring + i % w.ring_rows * w.ring_pitch;
+
+    int ready = 0; /* source rows before this are in the ring, or not needed */
+    for (int y = 0; y < op->y.sampling.outputs; y++) {
+        for (ready = MAX(ready, spans[y].first); ready < spans[y].first + spans[y].count;)
+            ready = filter_strip(filters, op, on, &w, ready);
+
+        uint8_t *row = in_place ? rows_target(op, on, y) : on->scratch + w.row;
+        filters->down(op, on->tables, y,
+                      (const uint8_t *const *)ring + spans[y].first % w.ring_rows, row);
+        if (!in_place)
+            rows_write(op, on, y, op->wide, row);
+    }
+    rows_write_padding(op, on);
+}

@@ -1,0 +1,44 @@
+/* An op's first and last steps on the CPU: reading turned rows, and writing the target's. */
+#ifndef PINPIX_BACKEND_CPU_ROWS_H
+#define PINPIX_BACKEND_CPU_ROWS_H
+
+#include "image/op.h"
+
+/* The memory that an op's offsets refer to. */
+struct operands {
+    const uint8_t *source;
+    size_t source_capacity;
+    const uint8_t *tables;
+    uint8_t *output;
+    uint8_t *scratch;
+};
+
+/* Bytes in a row of `count` pixels of the op's channels. */
+static inline size_t row_size(const struct op *op, size_t count, bool wide)
+{
+    return count * op->channels * (wide ? 2 : 1);
+}
+
+/* Whether the source already holds the turned region as bytes of the op's channels. */
+bool rows_readable_in_place(const struct op *op);
+
+/* The address of (x, y) of a region that is readable in place. */
+const uint8_t *rows_in_place(const struct op *op, const struct operands *on, int x, int y);
+
+/* Reads `part` of the turned region into rows of bytes or wide samples. */
+void rows_read(const struct op *op, const struct operands *on, struct rect part, bool wide,
+               uint8_t *to, size_t pitch);
+
+/* Whether the target takes bytes of the op's channels as they are. */
+bool rows_writable_in_place(const struct op *op);
+
+/* The address of filtered row y in a target that is writable in place. */
+uint8_t *rows_target(const struct op *op, const struct operands *on, int y);
+
+/* Writes filtered row y to the target. */
+void rows_write(const struct op *op, const struct operands *on, int y, bool wide,
+                const uint8_t *from);
+
+void rows_write_padding(const struct op *op, const struct operands *on);
+
+#endif

@@ -1,0 +1,13 @@
+/* The CUDA back end, as the rest of the server sees it: without CUDA's headers. */
+#ifndef PINPIX_BACKEND_CUDA_CUDA_H
+#define PINPIX_BACKEND_CUDA_CUDA_H
+
+#include "backend/backend.h"
+
+/* Whether there is a GPU that this build can run on; if not, `why` tells. */
+bool cuda_is_present(struct error *why);
+
+struct backend *cuda_create(const struct backend_config *config, struct error *err);
+bool cuda_probe(const struct backend_config *config, FILE *out, struct error *err);
+
+#endif
