@@ -1,0 +1,79 @@
+# Finds the compilers and sets their flags. CFLAGS, LDFLAGS and the like add to these.
+#
+#   NVCC=PATH          the CUDA compiler; NVCC= builds without CUDA
+#   CUDA_ARCHS="53 87" compute capabilities, in place of all that the toolkit can target
+#   SANITIZE=LIST      as for -fsanitize; give it a BUILD folder of its own
+#   WERROR=1           warnings are errors
+#   V=1                show the commands
+
+ifeq ($(filter -j%,$(MAKEFLAGS))$(filter clean,$(MAKECMDGOALS)),)
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+endif
+MAKEFLAGS += --no-print-directory
+
+ifeq ($(origin NVCC),undefined)
+NVCC := $(firstword $(shell command -v nvcc) \
+	$(wildcard $(addsuffix /bin/nvcc,$(CUDA_HOME) $(CUDA_PATH) /usr/local/cuda /opt/cuda)))
+endif
+
+ifdef NVCC
+CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
+CUDA_ROOTS := $(CUDA_ROOT) $(CUDA_ROOT)/targets/$(shell uname -m)-linux
+# 1002 for 10.2, and so on.
+CUDA_VERSION := $(shell $(NVCC) --version | sed -n 's/.*release \([0-9]*\)\.\([0-9]*\).*/\1 \2/p' | \
+	awk '{ print $$1 * 100 + $$2 }')
+cuda_from = $(shell [ $(CUDA_VERSION) -ge $(1) ] && [ $(CUDA_VERSION) -lt $(2) ] && echo $(3))
+
+# Jetsons on aarch64, and cards elsewhere. A card also runs the code of a lower minor version.
+ifeq ($(shell uname -m),aarch64)
+CUDA_ARCHS ?= $(call cuda_from,0,1300,53 62 72) $(call cuda_from,1104,9999,80 87) \
+	$(call cuda_from,1108,9999,90) $(call cuda_from,1300,9999,110 120)
+else
+CUDA_ARCHS ?= $(call cuda_from,0,1300,52 61 70) 75 $(call cuda_from,1100,9999,80) \
+	$(call cuda_from,1108,9999,90) $(call cuda_from,1208,9999,100 120)
+endif
+# The driver compiles the last one's PTX for GPUs newer than the toolkit.
+CUDA_TARGETS := $(foreach a,$(CUDA_ARCHS),-gencode arch=compute_$(a),code=sm_$(a)) \
+	$(foreach a,$(lastword $(CUDA_ARCHS)),-gencode arch=compute_$(a),code=compute_$(a))
+
+# A distribution's own toolkit lies in /usr, where the compiler looks anyway.
+CUDA_INCLUDES := $(addprefix -isystem ,$(filter-out /usr/include,$(wildcard $(CUDA_ROOTS:=/include))))
+CUDA_LIBS := $(addprefix -L,$(wildcard $(CUDA_ROOT)/lib64) \
+	$(filter-out /usr/lib,$(wildcard $(CUDA_ROOTS:=/lib)))) -lcudart_static -ldl -lrt
+endif
+
+# Debian's OpenCV has no pkg-config file unless all of it is installed, and JetPack has its own.
+OPENCV_INCLUDES ?= $(addprefix -isystem ,$(firstword \
+	$(wildcard /usr/local/include/opencv4 /usr/include/opencv4)))
+
+CFLAGS ?= -O3 -g
+CXXFLAGS ?= $(CFLAGS)
+WARNINGS := -Wall -Wextra -Wshadow $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+INCLUDES := -I. -Iserver
+
+ALL_CPPFLAGS = $(INCLUDES) $(CUDA_INCLUDES) $(OPENCV_INCLUDES) -D_GNU_SOURCE $(CPPFLAGS)
+# Fused multiply-adds would move the filters' boundaries; see image/taps.c.
+ALL_CFLAGS = -std=c11 -pthread -ffp-contract=off $(WARNINGS) -Wmissing-prototypes $(SANITIZERS) \
+	$(CFLAGS)
+ALL_CXXFLAGS = -std=c++14 -pthread $(WARNINGS) $(SANITIZERS) $(CXXFLAGS)
+ALL_NVCCFLAGS = -std=c++14 -O3 -lineinfo $(CUDA_TARGETS) -Xcompiler -Wall,-Wextra \
+	$(if $(WERROR),-Werror cross-execution-space-call -Xcompiler -Werror) $(NVCCFLAGS)
+# The run path lets an unpacked `make dist` archive find its libraries.
+ALL_LDFLAGS = -pthread $(SANITIZERS) -Wl,--as-needed,--disable-new-dtags,-rpath,'$$ORIGIN/../lib' \
+	$(LDFLAGS)
+
+SERVER_LIBS := -lmicrohttpd -ljansson -ljpeg -lpng -lwebp -lwebpdemux -lwebpmux -ltiff -lgif \
+	-llcms2 -lopencv_imgproc -lopencv_core -lm
+
+say = $(if $(V),,@printf '%-5s %s\n' $(1) $@; )mkdir -p $(@D) && $(NOTHING)
+
+# Objects depend on this file, which changes when the flags do.
+SETTINGS := $(BUILD)/settings
+$(SETTINGS): FORCE
+	@mkdir -p $(@D); now='$(CC) $(CXX) $(NVCC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_NVCCFLAGS)'; \
+		[ "$$now" = "$$(cat $@ 2>/dev/null)" ] || echo "$$now" > $@
+
+.PHONY: FORCE

@@ -1,0 +1,270 @@
+#include "config.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/machine.h"
+
+struct option;
+
+/* `name` is the flag or the variable that gave the text. */
+typedef bool parse_fn(const struct option *option, const char *name, const char *text, void *field,
+                      struct error *err);
+
+struct option {
+    const char *flag, *value, *help;
+    size_t offset;
+    parse_fn *parse; /* NULL for a flag that selects the action in `min` */
+    const struct choice *choices;
+    size_t min, max;
+};
+
+/* Digits, then for a size one of K, M or G. */
+static bool read_number(const char *text, int base, bool with_unit, size_t *value)
+{
+    static const char units[] = "KMG";
+    char *end;
+    errno = 0;
+    *value = strtoull(text, &end, base);
+    if (!isdigit((unsigned char)*text) || errno)
+        return false;
+
+    const char *unit = with_unit && *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (!unit)
+        return !*end;
+    return !end[1] && !__builtin_mul_overflow(*value, KIB << 10 * (unit - units), value);
+}
+
+static bool parse_size(const struct option *option, const char *name, const char *text, void *field,
+                       struct error *err)
+{
+    size_t *value = field;
+    if (!read_number(text, 10, true, value) || *value < option->min || *value > option->max)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "%s must be from %zu to %zuG, with K, M or G if you like, got '%s'", name,
+                    option->min, option->max / GIB, text);
+    return true;
+}
+
+static bool parse_count(const struct option *option, const char *name, const char *text,
+                        void *field, struct error *err)
+{
+    size_t value;
+    if (!read_number(text, 10, false, &value) || value < option->min || value > option->max)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "%s must be a whole number from %zu to %zu, got '%s'", name, option->min,
+                    option->max, text);
+    *(int *)field = (int)value;
+    return true;
+}
+
+static bool parse_mode(const struct option *option, const char *name, const char *text, void *field,
+                       struct error *err)
+{
+    size_t value;
+    if (!read_number(text, 8, false, &value) || value > option->max)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "%s must be octal permissions such as 0660, got '%s'", name, text);
+    *(int *)field = (int)value;
+    return true;
+}
+
+static bool parse_choice(const struct option *option, const char *name, const char *text,
+                         void *field, struct error *err)
+{
+    return choice_parse(option->choices, name, text, field, err);
+}
+
+/* A variable cannot repeat, so it lists its addresses with commas. */
+static bool parse_listen(const struct option *option, const char *name, const char *text,
+                         void *field, struct error *err)
+{
+    (void)option;
+    struct addresses *list = field;
+    const char *separators = *name == '-' ? "" : ", ";
+    do {
+        const size_t length = strcspn(text, separators);
+        if (list->count == MAX_LISTENERS)
+            return FAIL(err, STATUS_BAD_PARAMETER, "%s takes at most %d addresses", name,
+                        MAX_LISTENERS);
+        if (!address_parse(&list->at[list->count++], text, length))
+            return FAIL(err, STATUS_BAD_PARAMETER,
+                        "%s must be HOST:PORT, or unix:PATH with a path under 108 bytes, got '%s'",
+                        name, text);
+        text += length + strspn(text + length, separators);
+    } while (*text);
+    return true;
+}
+
+static bool parse_token_file(const struct option *option, const char *name, const char *path,
+                             void *field, struct error *err)
+{
+    (void)option;
+    char text[MAX_TOKEN + 8];
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return FAIL(err, STATUS_BAD_PARAMETER, "%s: cannot read %s: %s", name, path,
+                    strerror(errno));
+    size_t end = fread(text, 1, sizeof text, file);
+    const bool whole = feof(file);
+    fclose(file);
+
+    /* Editors add a byte-order mark, and a line's end. */
+    size_t begin = end >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    while (end > begin && isspace((unsigned char)text[end - 1]))
+        end--;
+    while (begin < end && isspace((unsigned char)text[begin]))
+        begin++;
+
+    bool valid = whole && end > begin && end - begin <= MAX_TOKEN;
+    for (size_t i = begin; i < end; i++)
+        valid &= isgraph((unsigned char)text[i]) != 0;
+    if (!valid)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "%s: %s must hold one token of 1 to %d printable characters", name, path,
+                    MAX_TOKEN);
+    memset(field, 0, MAX_TOKEN + 1);
+    memcpy(field, text + begin, end - begin);
+    return true;
+}
+
+static const struct choice jpeg_sides[] = {
+    {"auto", JPEG_AUTO}, {"cpu", JPEG_ON_CPU}, {"gpu", JPEG_ON_GPU}, {NULL, 0}};
+
+#define AT(field) offsetof(struct config, field)
+#define SIZE(field, min) AT(field), parse_size, NULL, min, 1024 * GIB
+#define COUNT(field, min, max) AT(field), parse_count, NULL, min, max
+#define CHOICE(field, choices) AT(field), parse_choice, choices, 0, 0
+#define ACTION(action) 0, NULL, NULL, action, 0
+
+static const struct option options[] = {
+    {"--listen", "HOST:PORT|unix:PATH", "where to listen; may repeat (127.0.0.1:8080)",
+     AT(server.listen), parse_listen, NULL, 0, 0},
+    {"--socket-mode", "OCTAL", "a socket file's permissions (0660)", AT(server.socket_mode),
+     parse_mode, NULL, 0, 0777},
+    {"--backend", "auto|cuda|cpu", "auto takes the GPU if there is one",
+     CHOICE(backend.kind, backend_kinds)},
+    {"--device", "N", "which GPU (0)", COUNT(backend.device, 0, 1023)},
+    {"--memory", "MODE", "auto, pinned, mapped, managed, registered or pageable",
+     CHOICE(backend.memory, memory_modes)},
+    {"--jpeg-codec", "auto|cpu|gpu", "where JPEG is coded; at present always on the CPU",
+     CHOICE(jpeg_codec, jpeg_sides)},
+    {"--pool-size", "SIZE", "cap on host buffers (1/4 of RAM, at most 4G)", SIZE(pool_size, MIB)},
+    {"--device-pool-size", "SIZE", "cap on a card's buffers (1/4 of it, at most 8G)",
+     SIZE(device_pool_size, MIB)},
+    {"--workers", "N", "threads that work on images (the cores available)",
+     COUNT(server.workers, 1, 1024)},
+    {"--queue-size", "N", "requests that may wait for a worker (1024)",
+     COUNT(server.queue_size, 0, 1000000)},
+    {"--max-body", "SIZE", "largest upload (64M)", SIZE(server.max_body, 1)},
+    {"--max-pixels", "N", "largest source, and its outputs together (128000000)",
+     SIZE(server.max_pixels, 1)},
+    {"--timeout", "SECONDS", "for a stalled client, and for the queue (30)",
+     COUNT(server.timeout, 1, 86400)},
+    {"--token-file", "PATH", "demand this bearer token on /v1/*", AT(server.token),
+     parse_token_file, NULL, 0, 0},
+    {"--probe", "", "print the device's abilities and speeds, and exit", ACTION(ACTION_PROBE)},
+    {"--version", "", "print the version and exit", ACTION(ACTION_VERSION)},
+    {"--help", "", "print this and exit", ACTION(ACTION_HELP)},
+};
+
+void config_print_help(FILE *out)
+{
+    fputs("Usage: pinpixd [OPTION]...\n"
+          "Resize and convert images over HTTP, on the GPU if there is one.\n\n",
+          out);
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        fprintf(out, "  %s %-*s %s\n", options[i].flag, 28 - (int)strlen(options[i].flag),
+                options[i].value, options[i].help);
+    fputs("\nSizes take K, M or G (powers of 1024). Each setting is also a variable:\n"
+          "--max-body is PINPIX_MAX_BODY. The flag wins.\n\n"
+          "  curl --data-binary @photo.jpg 'localhost:8080/v1/process?width=512' -o out.jpg\n",
+          out);
+}
+
+static const struct option *find_option(const char *argument)
+{
+    const size_t length = strcspn(argument, "=");
+    if (strcmp(argument, "-h") == 0)
+        return &options[COUNT_OF(options) - 1];
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (strncmp(options[i].flag, argument, length) == 0 && !options[i].flag[length])
+            return &options[i];
+    return NULL;
+}
+
+static bool apply(struct config *config, const struct option *option, const char *name,
+                  const char *text, struct error *err)
+{
+    if (option->parse)
+        return option->parse(option, name, text, (char *)config + option->offset, err);
+    config->action = MAX(config->action, (enum action)option->min);
+    return true;
+}
+
+static bool read_flags(struct config *config, int argc, char **argv, bool given[],
+                       struct error *err)
+{
+    for (int i = 1; i < argc; i++) {
+        const struct option *option = find_option(argv[i]);
+        const char *equals = strchr(argv[i], '=');
+        if (!option)
+            return FAIL(err, STATUS_BAD_PARAMETER, "unknown option '%s'", argv[i]);
+        if (!option->parse && equals)
+            return FAIL(err, STATUS_BAD_PARAMETER, "%s takes no value", option->flag);
+        if (option->parse && !equals && ++i == argc)
+            return FAIL(err, STATUS_BAD_PARAMETER, "%s needs a value: %s", option->flag,
+                        option->value);
+        if (!apply(config, option, option->flag, equals ? equals + 1 : argv[i], err))
+            return false;
+        given[option - options] = true;
+    }
+    return true;
+}
+
+static bool read_variable(struct config *config, const struct option *option, struct error *err)
+{
+    char name[64];
+    snprintf(name, sizeof name, "PINPIX_%s", option->flag + 2);
+    for (char *c = name; *c; c++)
+        *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
+
+    const char *text = getenv(name);
+    if (!text || !*text)
+        return true;
+    /* PINPIX_PROBE=1 selects its action. PINPIX_VERSION is too common in build scripts to heed. */
+    if (!option->parse &&
+        (option->min != ACTION_PROBE || strcmp(text, "0") == 0 || strcasecmp(text, "false") == 0))
+        return true;
+    return apply(config, option, name, text, err);
+}
+
+bool config_read(struct config *config, int argc, char **argv, struct error *err)
+{
+    static const char default_address[] = "127.0.0.1:8080";
+    const size_t quarter = machine_memory() / 4;
+    *config = (struct config){
+        .server = {.socket_mode = 0660,
+                   .workers = (int)machine_cores(),
+                   .queue_size = 1024,
+                   .max_body = 64 * MIB,
+                   .max_pixels = 128000000,
+                   .timeout = 30},
+        .pool_size = MIN(quarter, 4 * GIB),
+    };
+
+    bool given[COUNT_OF(options)] = {false};
+    if (!read_flags(config, argc, argv, given, err))
+        return false;
+    for (size_t i = 0; config->action < ACTION_HELP && i < COUNT_OF(options); i++)
+        if (!given[i] && !read_variable(config, &options[i], err))
+            return false;
+
+    struct addresses *listen = &config->server.listen;
+    if (!listen->count)
+        address_parse(&listen->at[listen->count++], default_address, strlen(default_address));
+    config->backend.lanes = config->server.workers;
+    return true;
+}

@@ -1,0 +1,25 @@
+/* The server's settings, from flags and PINPIX_* variables. */
+#ifndef PINPIX_CONFIG_H
+#define PINPIX_CONFIG_H
+
+#include "backend/backend.h"
+#include "http/server.h"
+
+enum action { ACTION_SERVE, ACTION_PROBE, ACTION_HELP, ACTION_VERSION };
+enum jpeg_side { JPEG_AUTO, JPEG_ON_CPU, JPEG_ON_GPU };
+
+struct config {
+    enum action action;
+    struct backend_config backend;
+    struct server_config server;
+    int jpeg_codec; /* enum jpeg_side */
+    size_t pool_size;
+    size_t device_pool_size; /* 0: a share of the card's memory */
+};
+
+/* Flags win over variables. The error names the one at fault. */
+bool config_read(struct config *config, int argc, char **argv, struct error *err);
+
+void config_print_help(FILE *out);
+
+#endif

@@ -1,0 +1,80 @@
+#include "http/form.h"
+
+#include <string.h>
+
+#include "http/outputs.h"
+#include "http/request.h"
+
+enum { MAX_PARTS = 1000 };
+
+/* Other fields are a page's own business, but ignoring -F width=100 would mislead. */
+static bool check_field(const struct part *part, struct error *err)
+{
+    for (enum param param = 0; param < PARAM_COUNT; param++)
+        if (strcmp(part->name, param_name(param)) == 0)
+            return FAIL(err, STATUS_BAD_PARAMETER, "%s must be in the URL's query, not in the form",
+                        part->name);
+    return true;
+}
+
+static bool take_part(struct request *request, const struct part *part, struct error *err)
+{
+    struct job *job = &request->job;
+    const bool batch = request->route->is_batch;
+
+    if (batch && strcmp(part->name, "outputs") == 0) {
+        if (request->outputs)
+            return FAIL(err, STATUS_BAD_PARAMETER, "outputs is given more than once");
+        return outputs_parse(part->content, &request->query, &request->outputs, &job->output_count,
+                             err);
+    }
+    if (!part->is_file)
+        return check_field(part, err);
+    if (job->file_count == JOB_MAX_FILES)
+        return FAIL(err, STATUS_BAD_REQUEST, "a batch takes at most %d files", JOB_MAX_FILES);
+    if (batch || !job->file_count)
+        job->files[job->file_count++] = part->content;
+    return true;
+}
+
+static bool read_form(struct request *request, struct bytes body, struct error *err)
+{
+    struct multipart form;
+    struct part part;
+    if (!multipart_open(&form, body, request->boundary, err))
+        return false;
+    for (int count = 1; multipart_next(&form, &part, err); count++) {
+        if (count > MAX_PARTS)
+            return FAIL(err, STATUS_BAD_REQUEST, "a form may have at most %d parts", MAX_PARTS);
+        if (!take_part(request, &part, err))
+            return false;
+    }
+    if (!err->status && !request->job.file_count)
+        error_set(
+            err, STATUS_BAD_REQUEST,
+            "the form has no file part: send one with a filename, as curl -F file=@a.jpg does");
+    return !err->status;
+}
+
+bool form_open_single(struct job *job)
+{
+    struct request *request = request_of(job);
+    const struct bytes body = {job->upload->data, request->upload.size};
+    job->outputs = &request->query;
+    job->output_count = 1;
+    if (*request->boundary)
+        return read_form(request, body, &job->error);
+    job->files[job->file_count++] = body;
+    return true;
+}
+
+bool form_open_batch(struct job *job)
+{
+    struct request *request = request_of(job);
+    if (!form_open_single(job))
+        return false;
+    if (!request->outputs)
+        return params_finish(&request->query, NULL, &job->error);
+    job->outputs = request->outputs;
+    return true;
+}

@@ -1,0 +1,149 @@
+#include "http/outputs.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+
+#include "base/bytes.h"
+#include "pipeline/job.h"
+
+/* Room for the most outputs with the most crops, however they are indented. */
+#define MAX_JSON_SIZE MIB
+
+/* Windows PowerShell saves UTF-16. All that we take is ASCII, so each unit becomes a byte. */
+static json_t *load_utf16(struct bytes text, uint32_t (*read)(const uint8_t *), json_error_t *error)
+{
+    const size_t size = text.size / 2 - 1;
+    char *narrow = malloc(size + 1);
+    if (!narrow)
+        return NULL;
+    for (size_t i = 0; i < size; i++) {
+        const uint32_t unit = read(text.data + 2 + 2 * i);
+        narrow[i] = (char)(unit < 128 ? unit : '?');
+    }
+    json_t *json = json_loadb(narrow, size, JSON_REJECT_DUPLICATES, error);
+    free(narrow);
+    return json;
+}
+
+static json_t *load(struct bytes text, json_error_t *error)
+{
+    if (BYTES_HAVE(text, 0, "\xff\xfe"))
+        return load_utf16(text, read_le16, error);
+    if (BYTES_HAVE(text, 0, "\xfe\xff"))
+        return load_utf16(text, read_be16, error);
+    if (BYTES_HAVE(text, 0, "\xef\xbb\xbf"))
+        text = bytes_after(text, 3);
+    return json_loadb((const char *)text.data, text.size, JSON_REJECT_DUPLICATES, error);
+}
+
+/* Appends a scalar as a query would spell it. */
+static bool append_scalar(char *text, size_t size, const char *separator, const json_t *value)
+{
+    const size_t used = strlen(text);
+    int added = -1;
+    if (json_is_string(value))
+        added = snprintf(text + used, size - used, "%s%s", separator, json_string_value(value));
+    else if (json_is_number(value))
+        added = snprintf(text + used, size - used, "%s%.17g", separator, json_number_value(value));
+    else if (json_is_boolean(value))
+        added = snprintf(text + used, size - used, "%s%s", separator,
+                         json_is_true(value) ? "true" : "false");
+    return added >= 0 && (size_t)added < size - used;
+}
+
+static bool set_value(struct params *params, const char *key, json_t *value, struct error *err)
+{
+    char text[256] = "";
+    bool ok = json_is_array(value) || append_scalar(text, sizeof text, "", value);
+    for (size_t i = 0; ok && i < json_array_size(value); i++)
+        ok = append_scalar(text, sizeof text, i ? "," : "", json_array_get(value, i));
+    if (!ok)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "%.40s must be a number, a short string, a boolean or a list of numbers", key);
+    return params_set(params, key, text, err);
+}
+
+static bool is_list_of_boxes(const char *key, const json_t *value)
+{
+    const json_t *first = json_array_get(value, 0);
+    return strcmp(key, param_name(PARAM_CROP)) == 0 &&
+           (json_is_array(first) ||
+            (json_is_string(first) && strchr(json_string_value(first), ',')));
+}
+
+static bool read_output(json_t *object, const struct params *defaults, struct params *params,
+                        struct error *err)
+{
+    if (!json_is_object(object))
+        return FAIL(err, STATUS_BAD_PARAMETER, "it must be an object of parameters");
+
+    const char *key;
+    json_t *value;
+    params_init(params);
+    json_object_foreach (object, key, value) {
+        const bool boxes = is_list_of_boxes(key, value);
+        const size_t count = boxes ? json_array_size(value) : !json_is_null(value);
+        for (size_t i = 0; i < count; i++)
+            if (!set_value(params, key, boxes ? json_array_get(value, i) : value, err))
+                return false;
+    }
+    return params_finish(params, defaults, err);
+}
+
+/* Whether two outputs agree on what the files are. */
+static bool same_source(const struct params *a, const struct params *b)
+{
+    struct source first = {0}, second = {0};
+    struct error ignored;
+    if (!a->src_format || !b->src_format)
+        return a->src_format == b->src_format;
+    return source_from_params(&first, a, &ignored) && source_from_params(&second, b, &ignored) &&
+           layout_equal(&first.frame, &second.frame) && a->src_matrix == b->src_matrix &&
+           a->src_range == b->src_range;
+}
+
+static bool read_list(json_t *list, const struct params *defaults, struct params **outputs,
+                      unsigned *count, struct error *err)
+{
+    const size_t size = json_array_size(list);
+    if (size < 1 || size > JOB_MAX_OUTPUTS)
+        return FAIL(err, STATUS_BAD_PARAMETER, "outputs must be a list of 1 to %d objects, got %zu",
+                    JOB_MAX_OUTPUTS, size);
+    struct params *all = *outputs = malloc(size * sizeof **outputs);
+    if (!all)
+        return FAIL(err, STATUS_INTERNAL, "out of memory");
+
+    for (size_t i = 0; i < size; i++) {
+        if (!read_output(json_array_get(list, i), defaults, &all[i], err)) {
+            error_prefix(err, "outputs[%zu]", i);
+            return false;
+        }
+        if (i && !same_source(&all[0], &all[i]))
+            return FAIL(err, STATUS_BAD_PARAMETER,
+                        "outputs[%zu]: the src_ parameters must be valid and the same for all "
+                        "outputs; give them in the query",
+                        i);
+    }
+    *count = size;
+    return true;
+}
+
+bool outputs_parse(struct bytes text, const struct params *defaults, struct params **outputs,
+                   unsigned *count, struct error *err)
+{
+    if (text.size > MAX_JSON_SIZE)
+        return FAIL(err, STATUS_BAD_PARAMETER, "outputs has %zu bytes, and may have at most %zu",
+                    text.size, MAX_JSON_SIZE);
+
+    json_error_t error = {.text = "out of memory"};
+    json_t *json = load(text, &error);
+    if (!json)
+        return FAIL(err, STATUS_BAD_PARAMETER, "outputs is not valid JSON: line %d, column %d: %s",
+                    error.line, error.column, error.text);
+
+    const bool ok = json_is_array(json)
+                        ? read_list(json, defaults, outputs, count, err)
+                        : FAIL(err, STATUS_BAD_PARAMETER, "outputs must be a list: [{...}, {...}]");
+    json_decref(json);
+    return ok;
+}

@@ -1,0 +1,27 @@
+/* Making and sending replies. A NULL response, as from a failed allocation, closes the connection.
+ */
+#ifndef PINPIX_HTTP_REPLY_H
+#define PINPIX_HTTP_REPLY_H
+
+#include <jansson.h>
+
+#include "http/request.h"
+
+/* A response that sends the pieces from where they lie. All must last as long as the request. */
+struct MHD_Response *reply_over(const struct bytes *pieces, size_t count);
+
+/* Adds Server-Timing, and Pinpix-Stats if `line` is not NULL. */
+void reply_add_stats(struct MHD_Response *response, const char *line, const struct stats *stats);
+
+/* Adds the headers that every reply has. Takes over the response. */
+mhd_result reply_send(struct request *request, unsigned code, const char *media_type,
+                      struct MHD_Response *response);
+
+/* A 200. Takes over the value. */
+mhd_result reply_json(struct request *request, json_t *json);
+
+mhd_result reply_error(struct request *request, const struct error *err);
+
+const char *format_media_type(enum format format);
+
+#endif

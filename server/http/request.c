@@ -1,0 +1,230 @@
+/*
+ * A request's life. libmicrohttpd calls request_handle() once for the headers, once for each piece
+ * of the body, once at its end, and once more when a worker has resumed the connection.
+ */
+#include "http/request.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "http/reply.h"
+#include "http/routes.h"
+
+/*
+ * A proxy that is cut off in mid-upload reports 502 instead of our refusal, so a refused body is
+ * read to its end, up to this far past --max-body.
+ */
+#define DRAIN_MARGIN (256 * MIB)
+
+static void choose_id(struct request *r, uint64_t serial)
+{
+    static const char allowed[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-";
+    const char *own = request_header(r, "X-Request-Id");
+    if (own && *own && strlen(own) < sizeof r->id && !own[strspn(own, allowed)])
+        snprintf(r->id, sizeof r->id, "%s", own);
+    else
+        snprintf(r->id, sizeof r->id, "%016" PRIx64, r->service->id_seed + serial);
+}
+
+/* Takes the same time wherever the first wrong character is, and whatever the token's length. */
+static bool is_token(const char *token, const char *given)
+{
+    char padded[MAX_TOKEN + 1] = "";
+    memcpy(padded, given, strnlen(given, sizeof padded));
+    volatile unsigned char difference = 0;
+    for (size_t i = 0; i < sizeof padded; i++)
+        difference |= padded[i] ^ token[i];
+    return difference == 0;
+}
+
+static bool authorize(const struct request *r, const char *path, struct error *err)
+{
+    static const char scheme[] = "Bearer ";
+    const char *token = r->service->config->token;
+    if (!*token || strncmp(path, "/v1/", 4) != 0)
+        return true;
+
+    const char *given = request_header(r, "Authorization");
+    if (!given || strncasecmp(given, scheme, strlen(scheme)) != 0)
+        return FAIL(err, STATUS_UNAUTHORIZED, "send the header Authorization: Bearer TOKEN");
+    given += strlen(scheme);
+    return is_token(token, given + strspn(given, " ")) ||
+           FAIL(err, STATUS_UNAUTHORIZED, "the bearer token is wrong");
+}
+
+static bool find_route(struct request *r, const char *path, const char *method, struct error *err)
+{
+    r->route = route_find(path);
+    if (!r->route)
+        return FAIL(err, STATUS_NOT_FOUND, "there is no route %.80s; images go to /v1/process",
+                    path);
+    const bool allowed = r->route->open ? strcmp(method, "POST") == 0
+                                        : strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
+    return allowed || FAIL(err, STATUS_METHOD_NOT_ALLOWED, "%s takes %s, not %.20s", path,
+                           route_methods(r->route), method);
+}
+
+static mhd_result read_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+                                 const char *value)
+{
+    (void)kind;
+    struct request *r = context;
+    if (!*name && !value) /* a stray '&' */
+        return MHD_YES;
+    return params_set(&r->query, name, value ? value : "", &r->job.error) ? MHD_YES : MHD_NO;
+}
+
+/* 0 if the body is chunked. libmicrohttpd has refused a malformed length. */
+static uint64_t declared_length(const struct request *r)
+{
+    const char *length = request_header(r, "Content-Length");
+    return length && !request_header(r, "Transfer-Encoding") ? strtoull(length, NULL, 10) : 0;
+}
+
+/* Refuses all that the headers alone can, and says where the body shall go. */
+static bool prepare_upload(struct request *r, struct error *err)
+{
+    const struct workplace *place = r->service->place;
+    const bool batch = r->route->is_batch;
+
+    params_init(&r->query);
+    MHD_get_connection_values(r->connection, MHD_GET_ARGUMENT_KIND, read_parameter, r);
+    if (err->status || (!batch && !params_finish(&r->query, NULL, err)) ||
+        !multipart_boundary(request_header(r, "Content-Type"), r->boundary, err))
+        return false;
+    if (batch && !*r->boundary)
+        return FAIL(err, STATUS_BAD_REQUEST,
+                    "/v1/batch takes a multipart form, as curl -F file=@a.jpg sends");
+
+    /* A raw frame lands where the GPU will read it. A batch may turn out to hold some. */
+    r->upload = (struct upload){
+        .kind = batch || r->query.src_format ? place->backend->image_kind : MEMORY_PLAIN,
+        .limit = r->service->config->max_body,
+        .expected = declared_length(r),
+        .wanted = SIZE_MAX,
+    };
+    if (!upload_check_length(&r->upload, r->upload.expected, err))
+        return false;
+    if (batch || !r->query.src_format)
+        return true;
+
+    struct source frame;
+    if (!source_from_params(&frame, &r->query, err) ||
+        !source_check_size(&frame, place->max_pixels, err))
+        return false;
+    if (!*r->boundary)
+        r->upload.wanted = frame.frame.size;
+    if (!r->upload.expected) /* growing would copy the pixels; a form's lines need a little more */
+        r->upload.expected = frame.frame.size + 4 * KIB;
+    return true;
+}
+
+static bool may_drain(const struct request *r, uint64_t length)
+{
+    return length <= r->service->config->max_body + DRAIN_MARGIN;
+}
+
+static mhd_result begin(struct request *r, const char *path, const char *method)
+{
+    struct error *err = &r->job.error;
+    r->job.began = clock_ms();
+    r->service->active++;
+    choose_id(r, r->service->requests++);
+
+    if (r->service->closed)
+        error_set(err, STATUS_BUSY, "the server is stopping");
+    else if (authorize(r, path, err) && find_route(r, path, method, err) &&
+             (!r->route->open || prepare_upload(r, err)))
+        return MHD_YES;
+
+    /* A reply at this point closes the connection, and the body is never read. */
+    const char *expect = request_header(r, "Expect");
+    const bool client_waits = expect && strcasecmp(expect, "100-continue") == 0;
+    return client_waits || !may_drain(r, declared_length(r)) ? reply_error(r, err) : MHD_YES;
+}
+
+static mhd_result receive(struct request *r, struct bytes piece)
+{
+    r->upload.received += piece.size;
+    if (!r->job.error.status && r->route->open)
+        upload_append(&r->upload, r->service->place->pool, piece, &r->job.error);
+    /* libmicrohttpd cannot reply in mid-upload, so an endless body can only be cut off. */
+    return may_drain(r, r->upload.received) ? MHD_YES : MHD_NO;
+}
+
+static void resume(struct job *job)
+{
+    MHD_resume_connection(request_of(job)->connection);
+}
+
+static void submit(struct request *r)
+{
+    struct job *job = &r->job;
+    const double timeout = r->service->place->timeout_ms;
+    job->upload = r->upload.buffer;
+    r->upload.buffer = NULL;
+    job->host_copied = r->upload.copied;
+    job->max_wait =
+        params_has(&r->query, PARAM_MAX_WAIT) ? MIN(r->query.max_wait, timeout) : timeout;
+    job->probe_only = r->route->probe_only;
+    job->open = r->route->open;
+    job->done = resume;
+    r->submitted = true;
+
+    /* In this order: only a suspended connection can be resumed. */
+    MHD_suspend_connection(r->connection);
+    pipeline_submit(r->service->pipeline, job);
+}
+
+mhd_result request_handle(void *context, struct MHD_Connection *connection, const char *path,
+                          const char *method, const char *version, const char *data, size_t *size,
+                          void **state)
+{
+    (void)version;
+    struct request *r = *state;
+    if (!r) {
+        r = *state = calloc(1, sizeof *r);
+        if (!r)
+            return MHD_NO;
+        r->service = context;
+        r->connection = connection;
+        return begin(r, path, method);
+    }
+    if (*size) {
+        const struct bytes piece = {(const uint8_t *)data, *size};
+        *size = 0;
+        return receive(r, piece);
+    }
+
+    struct error *err = &r->job.error;
+    if (!r->submitted && !err->status && r->route->open) {
+        if (r->upload.size) {
+            submit(r);
+            return MHD_YES;
+        }
+        error_set(err, STATUS_BAD_REQUEST,
+                  "the body is empty: send the image, as curl --data-binary @a.jpg does");
+    }
+    return err->status ? reply_error(r, err) : r->route->reply(r);
+}
+
+void request_complete(void *context, struct MHD_Connection *connection, void **state,
+                      enum MHD_RequestTerminationCode reason)
+{
+    (void)connection;
+    (void)reason;
+    struct service *service = context;
+    struct request *r = *state;
+    if (!r)
+        return;
+    *state = NULL;
+    pool_release(service->place->pool, &r->upload.buffer);
+    job_clear(&r->job, service->place->pool);
+    free(r->outputs);
+    free(r->reply_memory);
+    free(r);
+    service->active--;
+}

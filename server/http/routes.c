@@ -1,0 +1,68 @@
+#include "http/routes.h"
+
+#include <string.h>
+
+#include "http/batch_reply.h"
+#include "http/form.h"
+#include "http/reply.h"
+#include "http/report.h"
+
+static mhd_result reply_process(struct request *r)
+{
+    const struct result *result = &r->job.results[0];
+    if (result->error.status)
+        return reply_error(r, &result->error);
+
+    char stats[MAX_STATS_SIZE];
+    report_stats_line(r->service->place->backend, result, stats);
+    struct MHD_Response *response = reply_over(&result->body, 1);
+    reply_add_stats(response, stats, &result->stats);
+    return reply_send(r, MHD_HTTP_OK, format_media_type(result->format), response);
+}
+
+static mhd_result reply_info(struct request *r)
+{
+    return reply_json(r, report_source(&r->job.source, r->job.files[0].size));
+}
+
+static mhd_result reply_status(struct request *r)
+{
+    return reply_json(r, report_service(r->service));
+}
+
+static mhd_result reply_alive(struct request *r)
+{
+    return reply_json(r, json_pack("{ss}", "status", "ok"));
+}
+
+static mhd_result reply_ready(struct request *r)
+{
+    struct error *err = &r->job.error;
+    if (r->service->place->backend->lost)
+        error_set(err, STATUS_BUSY, "the GPU has failed");
+    else if (r->service->draining)
+        error_set(err, STATUS_BUSY, "the server is stopping");
+    return err->status ? reply_error(r, err) : reply_alive(r);
+}
+
+static const struct route routes[] = {
+    {"/v1/process", .open = form_open_single, .reply = reply_process},
+    {"/v1/batch", .open = form_open_batch, .reply = batch_reply, .is_batch = true},
+    {"/v1/info", .open = form_open_single, .reply = reply_info, .probe_only = true},
+    {"/v1/status", .reply = reply_status},
+    {"/healthz", .reply = reply_alive},
+    {"/readyz", .reply = reply_ready},
+};
+
+const struct route *route_find(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        if (strcmp(routes[i].path, path) == 0)
+            return &routes[i];
+    return NULL;
+}
+
+const char *route_methods(const struct route *route)
+{
+    return route->open ? "POST" : "GET, HEAD";
+}

@@ -1,0 +1,48 @@
+#include "http/upload.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define FIRST_GUESS (256 * KIB)
+
+bool upload_check_length(const struct upload *upload, uint64_t length, struct error *err)
+{
+    return length <= upload->limit ||
+           FAIL(err, STATUS_BODY_TOO_LARGE,
+                "the body has at least %" PRIu64 " bytes, and the limit is %zu (--max-body)",
+                length, upload->limit);
+}
+
+static bool make_room(struct upload *upload, struct pool *pool, size_t need, struct error *err)
+{
+    if (upload->buffer && need <= upload->buffer->capacity)
+        return true;
+
+    const size_t guess = need <= upload->expected ? upload->expected : MAX(2 * need, FIRST_GUESS);
+    const size_t size = MIN(guess, MIN(upload->wanted, upload->limit));
+    struct buffer *larger = NULL;
+    if (!pool_borrow(pool, &(struct claim){upload->kind, size, &larger}, upload->buffer, err))
+        return false;
+
+    if (upload->buffer) {
+        memcpy(larger->data, upload->buffer->data, upload->size);
+        larger->fresh |= upload->buffer->fresh;
+        upload->copied += upload->size;
+        pool_release(pool, &upload->buffer);
+    }
+    upload->buffer = larger;
+    return true;
+}
+
+bool upload_append(struct upload *upload, struct pool *pool, struct bytes bytes, struct error *err)
+{
+    const size_t kept = MIN(bytes.size, upload->wanted - upload->size);
+    if (!upload_check_length(upload, upload->received, err) ||
+        !make_room(upload, pool, upload->size + kept, err)) {
+        pool_release(pool, &upload->buffer);
+        return false;
+    }
+    memcpy(upload->buffer->data + upload->size, bytes.data, kept);
+    upload->size += kept;
+    return true;
+}

@@ -1,0 +1,115 @@
+/* pinpixd: starts the parts, waits for a signal, and stops them in reverse. */
+#include <malloc.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "common/version.h"
+#include "config.h"
+
+enum { EXIT_USAGE = 2 };
+
+/* Fixed thresholds: freed pool buffers go back to the system, and codecs' small blocks stay. */
+static void tune_malloc(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 256 * KIB);
+    mallopt(M_TRIM_THRESHOLD, 2 * MIB);
+}
+
+static void ask_to_stop(void)
+{
+    kill(getpid(), SIGTERM);
+}
+
+static struct pool *create_pool(const struct config *config, const struct backend *backend)
+{
+    struct pool_config pool = {.capacity = config->pool_size, .gpu = backend->allocator};
+    if (backend->device_memory)
+        pool.device_capacity = config->device_pool_size ? config->device_pool_size
+                                                        : MIN(backend->device_memory / 4, 8 * GIB);
+    return pool_create(&pool);
+}
+
+static bool serve(const struct config *config, struct backend *backend, const sigset_t *stop,
+                  struct error *err)
+{
+    const struct server_config *settings = &config->server;
+    struct pool *pool = create_pool(config, backend);
+    if (!pool)
+        return FAIL(err, STATUS_INTERNAL, "out of memory");
+
+    const struct pipeline_config work = {
+        .place = {backend, pool, settings->max_pixels, settings->timeout * 1e3},
+        .workers = settings->workers,
+        .queue_size = settings->queue_size,
+        .on_lost = ask_to_stop,
+    };
+    struct pipeline *pipeline = pipeline_create(&work, err);
+    struct server *server = pipeline ? server_start(settings, &work.place, pipeline, err) : NULL;
+    const bool started = server != NULL;
+    if (started) {
+        int number;
+        sigwait(stop, &number);
+        log_info("stopping");
+        server_stop(server);
+    }
+    pipeline_destroy(pipeline);
+
+    /* Freeing would wait for a GPU that may never answer. */
+    if (backend->lost) {
+        log_error("the GPU has failed, and only a new process can use it again");
+        _exit(EXIT_FAILURE);
+    }
+    pool_destroy(pool);
+    return started;
+}
+
+static bool run_server(const struct config *config, struct error *err)
+{
+    /* Before any thread exists, CUDA's included, so that they all inherit the mask. */
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    sigaddset(&stop, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    tune_malloc();
+
+    struct backend *backend = backend_create(&config->backend, err);
+    if (!backend)
+        return false;
+    log_info("version %s, back end %s on %s, memory %s: %s", PINPIX_VERSION, backend->name,
+             backend->device, backend->memory, backend->reason);
+    if (config->jpeg_codec == JPEG_ON_GPU)
+        log_warning(
+            "--jpeg-codec gpu: this version has no GPU codec, so libjpeg-turbo does it all");
+
+    const bool ok = serve(config, backend, &stop, err);
+    backend_destroy(backend);
+    return ok;
+}
+
+int main(int argc, char **argv)
+{
+    struct config config;
+    struct error err;
+    if (!config_read(&config, argc, argv, &err)) {
+        log_error("%s (see pinpixd --help)", err.message);
+        return EXIT_USAGE;
+    }
+
+    bool ok = true;
+    if (config.action == ACTION_HELP)
+        config_print_help(stdout);
+    else if (config.action == ACTION_VERSION)
+        puts("pinpixd " PINPIX_VERSION);
+    else if (config.action == ACTION_PROBE)
+        ok = backend_probe(&config.backend, stdout, &err);
+    else
+        ok = run_server(&config, &err);
+
+    if (!ok)
+        log_error("%s", err.message);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,25 @@
+/* A bounded queue of jobs, and the workers that it feeds. All functions are thread-safe. */
+#ifndef PINPIX_PIPELINE_PIPELINE_H
+#define PINPIX_PIPELINE_PIPELINE_H
+
+#include "pipeline/process.h"
+
+struct pipeline_config {
+    struct workplace place;
+    unsigned workers;      /* each uses one of the back end's lanes */
+    unsigned queue_size;   /* jobs that may wait */
+    void (*on_lost)(void); /* called on a worker, after each job once the back end is lost */
+};
+
+struct pipeline *pipeline_create(const struct pipeline_config *config, struct error *err);
+
+/* Finishes the queued jobs first. Accepts NULL. */
+void pipeline_destroy(struct pipeline *pipeline);
+
+/* Never waits. job->done() follows, at once and with `busy` if the queue is full. */
+void pipeline_submit(struct pipeline *pipeline, struct job *job);
+
+/* Jobs that no worker has begun. */
+unsigned pipeline_waiting(struct pipeline *pipeline);
+
+#endif

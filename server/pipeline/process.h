@@ -1,0 +1,21 @@
+/* One file's way: probe, plan, reserve, decode, transform, encode. */
+#ifndef PINPIX_PIPELINE_PROCESS_H
+#define PINPIX_PIPELINE_PROCESS_H
+
+#include "pipeline/job.h"
+
+/* What a worker works with. */
+struct workplace {
+    struct backend *backend;
+    struct pool *pool;
+    uint64_t max_pixels;
+    double timeout_ms;
+};
+
+/* Fills the results of one of the job's files, each with its body or its error. */
+void process_file(const struct workplace *place, int lane, struct job *job, unsigned index);
+
+/* Reads the first file's header into job->source. */
+bool process_probe(struct job *job);
+
+#endif
