@@ -115,11 +115,12 @@ static bool parse_crop(const struct spec *spec, const char *text, void *field, s
                     text);
     if (!check_range(spec, text, &box, err))
         return false;
+    const double left = floor(box.at[0]), top = floor(box.at[1]);
     crops->at[crops->count++] = (struct box){
-        .left = (int32_t)floor(box.at[0]),
-        .top = (int32_t)floor(box.at[1]),
-        .right = (int32_t)ceil(box.at[0] + box.at[2] - slack),
-        .bottom = (int32_t)ceil(box.at[1] + box.at[3] - slack),
+        .left = (int32_t)left,
+        .top = (int32_t)top,
+        .right = (int32_t)fmax(ceil(box.at[0] + box.at[2] - slack), left + 1),
+        .bottom = (int32_t)fmax(ceil(box.at[1] + box.at[3] - slack), top + 1),
     };
     return true;
 }
