@@ -1,10 +1,14 @@
 """Every test that uses a server runs once for each --target; see Target.named()."""
 
+import contextlib
 import functools
 import subprocess
 
 import pytest
-from harness import Server, Target
+
+pytest.register_assert_rewrite("harness", "reference", "forms")
+
+from harness import Server, Target  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -64,9 +68,7 @@ def server(target, twin):
         server.stop()
 
 
-@pytest.fixture
-def start(target, twin):
-    """Starts the target with flags and variables of the test's own."""
+def starter(target, twin):
     servers = []
 
     def start_server(*flags, env=None):
@@ -74,6 +76,21 @@ def start(target, twin):
         return servers[-1]
 
     yield start_server
-    for server in servers:
-        if server.child.returncode is None:  # else the test has seen to its end
-            server.stop()
+    running = [s for s in servers if s.child.returncode is None]  # the test saw to the others
+    for server in running:  # so that their seconds of grace overlap
+        server.child.terminate()
+    with contextlib.ExitStack() as stack:
+        for server in running:
+            stack.callback(server.stop)
+
+
+@pytest.fixture
+def start(target, twin):
+    """Starts the target with flags and variables of the test's own."""
+    yield from starter(target, twin)
+
+
+@pytest.fixture(scope="module")
+def start_for_module(target, twin):
+    """The same, for servers that may live until the file's last test."""
+    yield from starter(target, twin)

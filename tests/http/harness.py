@@ -61,7 +61,8 @@ class Target:
             flags = [f"--memory={mode}"]
         else:
             program, env = BUILD / "tests" / "pinpixd-double", {"CUDA_DOUBLE_DEVICE": rest[0]}
-            mode = (rest[1:] or [{"nano": "managed", "orin": "mapped", "card": "pinned"}[rest[0]]])[0]
+            chosen = {"nano": "managed", "orin": "mapped", "card": "pinned"}[rest[0]]
+            mode = rest[1] if rest[1:] else chosen
             integrated = rest[0] != "card"
             flags = [f"--memory={each}" for each in rest[1:]]
         in_place = mode in ("mapped", "managed") or (mode == "registered" and integrated)
@@ -138,6 +139,36 @@ def exchange(connection, method, url, body=None, headers=None):
     return Reply(response.status, response.headers, response.read())
 
 
+def read_reply(sock, method="POST"):
+    """The reply to a request that was written to a socket by hand."""
+    response = http.client.HTTPResponse(sock, method=method)
+    response.begin()
+    return Reply(response.status, response.headers, response.read())
+
+
+def curl(*arguments, cwd=None):
+    """The last reply that the real curl gets. No proxy or .curlrc comes between."""
+    with tempfile.NamedTemporaryFile() as body:
+        command = ["curl", "-q", "-sS", "--noproxy", "*", "-D", "-", "-o", body.name, *arguments]
+        done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True,
+                              timeout=PATIENCE)
+        assert done.returncode == 0, done.stderr
+        status, _, headers = done.stdout.split(b"\r\n\r\n")[-2].partition(b"\r\n")
+        headers = http.client.parse_headers(io.BytesIO(headers))
+        return Reply(int(status.split()[1]), headers, body.read())
+
+
+def run_server_program(target, *flags, env=None):
+    """Runs pinpixd with flags that make it end by itself."""
+    return subprocess.run(
+        list(map(str, [target.program, "--listen=127.0.0.1:0", *flags])),
+        env={**clean_environment(), **target.env, **(env or {})},
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+    )
+
+
 def clean_environment():
     return {k: v for k, v in os.environ.items() if not k.startswith("PINPIX_")}
 
@@ -178,6 +209,17 @@ class Server:
 
     def connect(self):
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def begin_post(self, url, headers, body=b""):
+        """A socket on which a request has been written as far as this."""
+        sock = socket.create_connection(("127.0.0.1", self.port), PATIENCE)
+        lines = [f"POST {url} HTTP/1.1", "Host: test", *(f"{k}: {v}" for k, v in headers.items())]
+        sock.sendall("\r\n".join([*lines, "", ""]).encode() + body)
+        return sock
 
     def request(self, method, url, body=None, headers=None):
         connection = self.connect()
