@@ -1,8 +1,32 @@
 #include "codec/codec.h"
 
-#include "codec/profile.h"
+#include <inttypes.h>
 
-static const struct codec *const codecs[] = {&jpeg_codec, &png_codec};
+#include "codec/profile.h"
+#include "codec/unsupported.h"
+
+static const struct codec *const codecs[] = {
+    &jpeg_codec, &png_codec, &webp_codec, &gif_codec, &bmp_codec, &tiff_codec, &pnm_codec,
+};
+
+bool codec_set_size(struct source *source, uint64_t width, uint64_t height, struct error *err)
+{
+    if (!width || !height)
+        return FAIL(err, STATUS_BAD_IMAGE, "the %s header gives a size of %" PRIu64 "x%" PRIu64,
+                    source->format, width, height);
+    if (width > MAX_SIDE || height > MAX_SIDE)
+        return FAIL(err, STATUS_TOO_MANY_PIXELS,
+                    "the image is %" PRIu64 "x%" PRIu64 ", and a side may be at most %d", width,
+                    height, MAX_SIDE);
+    source->width = (int)width;
+    source->height = (int)height;
+    return true;
+}
+
+bool codec_truncated(const char *format, struct error *err)
+{
+    return FAIL(err, STATUS_BAD_IMAGE, "the %s is truncated: pixel data is missing", format);
+}
 
 const struct codec *codec_probe(struct bytes file, struct source *source, struct error *err)
 {
@@ -19,7 +43,7 @@ const struct codec *codec_probe(struct bytes file, struct source *source, struct
         return codec->probe(file, source, err) ? codec : NULL;
     }
     *source = (struct source){0};
-    error_set(err, STATUS_UNSUPPORTED_FORMAT, "the body is not an image; send JPEG or PNG");
+    unsupported_explain(file, err);
     return NULL;
 }
 

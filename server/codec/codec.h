@@ -47,7 +47,14 @@ struct codec {
     bool (*encode)(struct encoding *encoding, struct error *err);
 };
 
-extern const struct codec jpeg_codec, png_codec;
+extern const struct codec jpeg_codec, png_codec, webp_codec, gif_codec, bmp_codec, tiff_codec,
+    pnm_codec;
+
+/* For probe(): stores a header's size if each side is 1 to MAX_SIDE, so that sizes cannot wrap. */
+bool codec_set_size(struct source *source, uint64_t width, uint64_t height, struct error *err);
+
+/* Fills `err` for a file of this format that ends too soon. Returns false. */
+bool codec_truncated(const char *format, struct error *err);
 
 /* Recognises a file and reads its header. Call source_free() afterwards, even on failure. */
 const struct codec *codec_probe(struct bytes file, struct source *source, struct error *err);

@@ -2,32 +2,37 @@
 
 #include "base/bytes.h"
 
-enum { ENTRY_SIZE = 12, TAG_ORIENTATION = 0x112, TYPE_LONG = 4 };
+enum { ENTRY_SIZE = 12, TAG_ORIENTATION = 0x112, TYPE_BYTE = 1, TYPE_LONG = 4 };
 
-int exif_orientation(struct bytes exif)
+uint32_t exif_number(struct bytes exif, unsigned tag, uint32_t if_absent)
 {
-    if (BYTES_HAVE(exif, 0, "Exif\0\0"))
-        exif = bytes_after(exif, 6);
-
-    const bool little = BYTES_HAVE(exif, 0, "II");
-    if (exif.size < 8 || !(little || BYTES_HAVE(exif, 0, "MM")))
-        return 1;
+    const bool little = BYTES_HAVE(exif, 0, "II*\0");
+    if (exif.size < 8 || !(little || BYTES_HAVE(exif, 0, "MM\0*")))
+        return if_absent;
     uint32_t (*const read16)(const uint8_t *) = little ? read_le16 : read_be16;
     uint32_t (*const read32)(const uint8_t *) = little ? read_le32 : read_be32;
 
     /* Only the first directory describes the picture; the second is the thumbnail's. */
     const size_t directory = read32(exif.data + 4);
     if (directory > exif.size - 2)
-        return 1;
+        return if_absent;
     const size_t room = (exif.size - directory - 2) / ENTRY_SIZE;
     const size_t count = MIN(read16(exif.data + directory), room);
 
     for (size_t i = 0; i < count; i++) {
         const uint8_t *entry = exif.data + directory + 2 + i * ENTRY_SIZE;
-        if (read16(entry) != TAG_ORIENTATION)
+        if (read16(entry) != tag)
             continue;
-        const uint32_t value = (read16(entry + 2) == TYPE_LONG ? read32 : read16)(entry + 8);
-        return value >= 1 && value <= 8 ? (int)value : 1;
+        const uint32_t type = read16(entry + 2);
+        return type == TYPE_BYTE ? entry[8] : (type == TYPE_LONG ? read32 : read16)(entry + 8);
     }
-    return 1;
+    return if_absent;
+}
+
+int exif_orientation(struct bytes exif)
+{
+    if (BYTES_HAVE(exif, 0, "Exif\0\0"))
+        exif = bytes_after(exif, 6);
+    const uint32_t value = exif_number(exif, TAG_ORIENTATION, 1);
+    return value >= 1 && value <= 8 ? (int)value : 1;
 }

@@ -15,7 +15,9 @@ static void on_error(j_common_ptr info)
     if (!info->is_decompressor || code == JERR_OUT_OF_MEMORY)
         error_set(trap->err, STATUS_INTERNAL, "libjpeg failed: %s", text);
     else if (trap->ran_out)
-        error_set(trap->err, STATUS_BAD_IMAGE, "the JPEG is truncated: pixel data is missing");
+        codec_truncated("JPEG", trap->err);
+    else if (code == JWRN_HIT_MARKER || code == JWRN_MUST_RESYNC)
+        error_set(trap->err, STATUS_BAD_IMAGE, "the JPEG's pixel data is partly missing: %s", text);
     else if (code == JERR_IMAGE_TOO_BIG)
         error_set(trap->err, STATUS_TOO_MANY_PIXELS, "the JPEG is too large: %s", text);
     else if (code == JERR_BAD_PRECISION || code == JERR_SOF_UNSUPPORTED)

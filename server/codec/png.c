@@ -34,8 +34,10 @@ static void on_warning(png_structp png, png_const_charp text)
 static void on_read(png_structp png, png_bytep to, png_size_t size)
 {
     struct bytes *rest = png_get_io_ptr(png);
-    if (size > rest->size)
-        png_error(png, "it is truncated, and pixel data is missing");
+    if (size > rest->size) {
+        codec_truncated("PNG", png_get_error_ptr(png));
+        png_longjmp(png, 1);
+    }
     memcpy(to, rest->data, size);
     *rest = bytes_after(*rest, size);
 }
@@ -104,6 +106,9 @@ static bool describe(struct reader *r, struct source *source)
 
 static bool probe(struct bytes file, struct source *source, struct error *err)
 {
+    if (BYTES_HAVE(file, SIGNATURE_SIZE + 4, "CgBI"))
+        return FAIL(err, STATUS_UNSUPPORTED_FORMAT,
+                    "Apple's CgBI variant of PNG is not supported: send a standard PNG");
     struct reader r;
     const bool ok = reader_open(&r, file, err) && describe(&r, source);
     png_destroy_read_struct(&r.png, &r.info, NULL);

@@ -1,0 +1,190 @@
+/* Netpbm: PBM, PGM and PPM, plain (P1 to P3) and binary (P4 to P6), and PAM (P7). */
+#include "base/bytes.h"
+#include "codec/codec.h"
+#include "codec/samples.h"
+
+enum { MAX_WHITE = 65535 };
+
+struct header {
+    uint64_t width, height, channels, white;
+    bool is_plain;
+    bool is_bitmap; /* PBM: one bit a pixel, and 1 is black */
+    struct bytes data;
+};
+
+static bool is_space(int c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+static bool is_digit(int c)
+{
+    return c >= '0' && c <= '9';
+}
+
+/* The next byte, or -1 at the end. */
+static int peek(const struct bytes *rest)
+{
+    return rest->size ? *rest->data : -1;
+}
+
+static void skip_to_line_end(struct bytes *rest)
+{
+    while (rest->size && peek(rest) != '\n' && peek(rest) != '\r')
+        *rest = bytes_after(*rest, 1);
+}
+
+static void skip_blanks(struct bytes *rest)
+{
+    while (is_space(peek(rest)) || peek(rest) == '#') {
+        if (peek(rest) == '#')
+            skip_to_line_end(rest);
+        else
+            *rest = bytes_after(*rest, 1);
+    }
+}
+
+/* Saturates far above any valid value. */
+static bool read_number(struct bytes *rest, size_t max_digits, uint64_t *value)
+{
+    size_t digits = 0;
+    skip_blanks(rest);
+    for (*value = 0; digits < max_digits && is_digit(peek(rest)); digits++) {
+        *value = MIN(*value * 10 + (peek(rest) - '0'), UINT64_MAX / 16);
+        *rest = bytes_after(*rest, 1);
+    }
+    return digits > 0;
+}
+
+static bool read_pnm_fields(struct header *h)
+{
+    return read_number(&h->data, SIZE_MAX, &h->width) &&
+           read_number(&h->data, SIZE_MAX, &h->height) &&
+           (h->is_bitmap || read_number(&h->data, SIZE_MAX, &h->white));
+}
+
+static bool take_word(struct bytes *rest, const char *word)
+{
+    const size_t size = strlen(word);
+    if (rest->size < size || memcmp(rest->data, word, size) != 0)
+        return false;
+    *rest = bytes_after(*rest, size);
+    return true;
+}
+
+static bool read_pam_fields(struct header *h, bool *is_ink)
+{
+    for (struct bytes *rest = &h->data; skip_blanks(rest), !take_word(rest, "ENDHDR");) {
+        uint64_t *field = take_word(rest, "WIDTH")    ? &h->width
+                          : take_word(rest, "HEIGHT") ? &h->height
+                          : take_word(rest, "DEPTH")  ? &h->channels
+                          : take_word(rest, "MAXVAL") ? &h->white
+                                                      : NULL;
+        if (field ? !read_number(rest, SIZE_MAX, field) : !take_word(rest, "TUPLTYPE"))
+            return false;
+        *is_ink |= take_word(rest, " CMYK");
+        if (!field)
+            skip_to_line_end(rest);
+    }
+    return true;
+}
+
+static bool refuse(struct bytes rest, struct error *err)
+{
+    if (!rest.size)
+        return codec_truncated("PNM", err);
+    return FAIL(err, STATUS_BAD_IMAGE,
+                "the PNM is damaged: byte 0x%02x stands where a number should", peek(&rest));
+}
+
+static bool read_header(struct bytes file, struct header *h, struct error *err)
+{
+    const int kind = file.data[1] - '0';
+    bool is_ink = false;
+    *h = (struct header){
+        .channels = kind == 3 || kind == 6 ? 3 : 1,
+        .white = 1,
+        .is_plain = kind <= 3,
+        .is_bitmap = kind == 1 || kind == 4,
+        .data = bytes_after(file, 2),
+    };
+    if (!(kind == 7 ? read_pam_fields(h, &is_ink) : read_pnm_fields(h)))
+        return refuse(h->data, err);
+    if (h->white < 1 || h->white > MAX_WHITE)
+        return FAIL(err, STATUS_BAD_IMAGE, "the PNM's maxval is not from 1 to %d", MAX_WHITE);
+    if (is_ink || h->channels < 1 || h->channels > 4)
+        return FAIL(err, STATUS_UNSUPPORTED_FORMAT,
+                    "a PAM must be grey or RGB, with or without alpha, and not CMYK or deeper");
+    if (peek(&h->data) == '#')
+        skip_to_line_end(&h->data);
+    return true;
+}
+
+static bool probe(struct bytes file, struct source *source, struct error *err)
+{
+    static const enum pixel_format formats[] = {PIXEL_GRAY, PIXEL_GRAY_ALPHA, PIXEL_RGB,
+                                                PIXEL_RGBA};
+    struct header h;
+    if (!read_header(file, &h, err))
+        return false;
+    source->pixels = formats[h.channels - 1];
+    source->bit_depth = 32 - __builtin_clz((unsigned)h.white);
+    return codec_set_size(source, h.width, h.height, err);
+}
+
+static bool read_plain(struct header *h, const struct view *view, struct error *err)
+{
+    for (size_t y = 0; y < h->height; y++) {
+        uint8_t *row = view_row(view, 0, y);
+        for (size_t i = 0; i < h->width * h->channels; i++) {
+            uint64_t value;
+            if (!read_number(&h->data, h->is_bitmap ? 1 : SIZE_MAX, &value))
+                return refuse(h->data, err);
+            row[i] = sample_scale(h->is_bitmap ? !value : MIN(value, h->white), h->white);
+        }
+    }
+    return true;
+}
+
+static bool read_binary(const struct header *h, struct decoding *d, struct error *err)
+{
+    const int bits = h->is_bitmap ? 1 : h->white > 255 ? 16 : 8;
+    const size_t count = h->width * h->channels, pitch = DIV_UP(count * bits, 8);
+    const size_t size = pitch * h->height;
+
+    /* One blank ends the header. A CRLF counts as one only if the file's length says so. */
+    const size_t gap = BYTES_HAVE(h->data, 0, "\r\n") && h->data.size == size + 2 ? 2 : 1;
+    if (h->data.size < gap + size)
+        return codec_truncated("PNM", err);
+
+    for (size_t y = 0; y < h->height; y++) {
+        const struct samples from = {h->data.data + gap + y * pitch, bits, h->white, .step = 1};
+        uint8_t *row = view_row(&d->view, 0, y);
+        samples_read(&from, row, 1, count);
+        for (size_t i = 0; h->is_bitmap && i < count; i++)
+            row[i] ^= 255;
+    }
+    d->host_copied += count * h->height;
+    return true;
+}
+
+static bool decode(struct decoding *decoding, struct error *err)
+{
+    struct header h;
+    return read_header(decoding->file, &h, err) &&
+           (h.is_plain ? read_plain(&h, &decoding->view, err) : read_binary(&h, decoding, err));
+}
+
+static bool sniff(struct bytes file)
+{
+    return file.size >= 3 && file.data[0] == 'P' && file.data[1] >= '1' && file.data[1] <= '7' &&
+           (is_space(file.data[2]) || file.data[2] == '#');
+}
+
+const struct codec pnm_codec = {
+    .name = "pnm",
+    .library = "pinpix",
+    .sniff = sniff,
+    .probe = probe,
+    .decode = decode,
+};

@@ -1,0 +1,86 @@
+#include "codec/samples.h"
+
+#include "base/bytes.h"
+
+static inline unsigned sample_at(const struct samples *s, int bits, size_t index)
+{
+    const size_t start = index * bits, end = start + bits;
+    const uint8_t *p = s->row + start / 8;
+    if (bits == 8)
+        return *p;
+    if (bits == 16) {
+        uint16_t value;
+        memcpy(&value, p, sizeof value);
+        return s->host_order ? value : read_be16(p);
+    }
+    unsigned window = *p;
+    while (8 % bits && ++p < s->row + DIV_UP(end, 8))
+        window = window << 8 | *p;
+    return window >> (-end % 8) & ((1u << bits) - 1);
+}
+
+static inline void read_run(struct samples s, int bits, uint8_t *to, size_t to_step, size_t count)
+{
+    /* sample_scale() without its division: 40 fraction bits are exact for 16-bit samples. */
+    const uint64_t factor = DIV_UP(UINT64_C(255) << 40, s.white), half = UINT64_C(1) << 39;
+    for (size_t i = 0; i < count; i++) {
+        const unsigned value = sample_at(&s, bits, s.first + i * s.step);
+        to[i * to_step] = (uint8_t)((MIN(value, s.white) * factor + half) >> 40);
+    }
+}
+
+void samples_read(const struct samples *from, uint8_t *to, size_t to_step, size_t count)
+{
+    if (from->bits == 8 && from->white == 255 && from->step == 1 && to_step == 1)
+        memcpy(to, from->row + from->first, count);
+    else if (from->bits == 1) /* a constant depth folds sample_at() down to a load */
+        read_run(*from, 1, to, to_step, count);
+    else if (from->bits == 8)
+        read_run(*from, 8, to, to_step, count);
+    else if (from->bits == 16)
+        read_run(*from, 16, to, to_step, count);
+    else
+        read_run(*from, from->bits, to, to_step, count);
+}
+
+void palette_init(struct palette *palette)
+{
+    static const uint8_t black[4] = {0, 0, 0, 255};
+    for (size_t i = 0; i < COUNT_OF(palette->colors); i++)
+        memcpy(palette->colors[i], black, sizeof black);
+}
+
+bool palette_is_gray(const struct palette *palette)
+{
+    for (size_t i = 0; i < COUNT_OF(palette->colors); i++) {
+        const uint8_t *color = palette->colors[i];
+        if (color[0] != color[1] || color[0] != color[2])
+            return false;
+    }
+    return true;
+}
+
+static inline void expand_run(const struct palette *palette, const uint8_t *indices, uint8_t *to,
+                              int channels, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        memcpy(to + i * channels, palette->colors[indices[i]], channels);
+}
+
+void palette_expand(const struct palette *palette, const uint8_t *indices, uint8_t *to,
+                    int channels, size_t count)
+{
+    if (channels == 1)
+        expand_run(palette, indices, to, 1, count);
+    else if (channels == 3)
+        expand_run(palette, indices, to, 3, count);
+    else
+        expand_run(palette, indices, to, 4, count);
+}
+
+void pixels_fill(uint8_t *to, const uint8_t *color, int channels, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (int c = 0; c < channels; c++)
+            *to++ = color[c];
+}

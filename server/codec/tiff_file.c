@@ -1,0 +1,130 @@
+#include "codec/tiff_file.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "codec/codec.h"
+
+/* Before 4.5, libtiff's handlers are global, and are not always told which file is meant. */
+static _Thread_local struct tiff_file *current;
+
+static void on_error(const char *module, const char *format, va_list args)
+{
+    (void)module;
+    if (current && !current->complaint[0])
+        vsnprintf(current->complaint, sizeof current->complaint, format, args);
+}
+
+static void on_warning(const char *module, const char *format, va_list args)
+{
+    /* The fax and JPEG decoders' words for pixels that they had to make up. */
+    static const char *const losses[] = {"remature", "bad Huffman code", "instead of RST",
+                                         "Improper JPEG strip/tile size"};
+    char text[sizeof current->complaint];
+    (void)module;
+    if (!current || current->complaint[0])
+        return;
+    vsnprintf(text, sizeof text, format, args);
+    for (size_t i = 0; i < COUNT_OF(losses); i++)
+        if (strstr(text, losses[i]))
+            strcpy(current->complaint, text);
+}
+
+static void set_handlers(void)
+{
+    TIFFSetErrorHandler(on_error);
+    TIFFSetWarningHandler(on_warning);
+}
+
+static tmsize_t on_read(thandle_t handle, void *to, tmsize_t wanted)
+{
+    struct tiff_file *file = handle;
+    const size_t start = MIN(file->position, file->bytes.size);
+    const size_t size = MIN((size_t)wanted, file->bytes.size - start);
+    memcpy(to, file->bytes.data + start, size);
+    file->position += size;
+    file->ran_out |= size < (size_t)wanted;
+    return (tmsize_t)size;
+}
+
+static tmsize_t on_write(thandle_t handle, void *from, tmsize_t size)
+{
+    (void)handle;
+    (void)from;
+    (void)size;
+    return -1;
+}
+
+static toff_t on_seek(thandle_t handle, toff_t offset, int whence)
+{
+    struct tiff_file *file = handle;
+    const uint64_t base = whence == SEEK_CUR   ? file->position
+                          : whence == SEEK_END ? file->bytes.size
+                                               : 0;
+    return file->position = base + offset;
+}
+
+static int on_close(thandle_t handle)
+{
+    (void)handle;
+    return 0;
+}
+
+static toff_t on_size(thandle_t handle)
+{
+    return ((struct tiff_file *)handle)->bytes.size;
+}
+
+/* Lets libtiff decompress from the upload, where it would copy each strip first. It only reads. */
+static int on_map(thandle_t handle, void **data, toff_t *size)
+{
+    const struct tiff_file *file = handle;
+    *data = (void *)file->bytes.data;
+    *size = file->bytes.size;
+    return 1;
+}
+
+static void on_unmap(thandle_t handle, void *data, toff_t size)
+{
+    (void)handle;
+    (void)data;
+    (void)size;
+}
+
+bool tiff_file_open(struct tiff_file *file, struct bytes bytes, struct error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_handlers);
+    *file = (struct tiff_file){.bytes = bytes};
+    current = file;
+
+    /*
+     * Tables of strips grow with the claimed size, so "c" makes none up, and "D" reads the file's
+     * only when pixels are asked for. Before 4.1, libtiff ignores "D".
+     */
+    file->tiff = TIFFClientOpen("TIFF", "rcD", file, on_read, on_write, on_seek, on_close, on_size,
+                                on_map, on_unmap);
+    if (!file->tiff)
+        return tiff_file_check(file, false, err);
+    file->complaint[0] = '\0'; /* it was about a tag that libtiff can do without */
+    return true;
+}
+
+void tiff_file_close(struct tiff_file *file)
+{
+    if (file->tiff)
+        TIFFClose(file->tiff);
+    file->tiff = NULL;
+    current = NULL;
+}
+
+bool tiff_file_check(const struct tiff_file *file, bool succeeded, struct error *err)
+{
+    if (succeeded && !file->complaint[0])
+        return true;
+    if (file->ran_out || !file->complaint[0])
+        return codec_truncated("TIFF", err);
+    return FAIL(err, STATUS_BAD_IMAGE,
+                "the TIFF is truncated or damaged, and pixel data is missing: %s", file->complaint);
+}

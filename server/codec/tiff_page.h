@@ -1,0 +1,40 @@
+/* How a TIFF's first page is stored. */
+#ifndef PINPIX_CODEC_TIFF_PAGE_H
+#define PINPIX_CODEC_TIFF_PAGE_H
+
+#include "codec/codec.h"
+#include "codec/samples.h"
+#include "codec/tiff_file.h"
+
+enum tiff_colors {
+    TIFF_GRAY,
+    TIFF_INVERTED_GRAY,
+    TIFF_PALETTE,
+    TIFF_RGB,
+    TIFF_CMYK,
+    TIFF_OTHER, /* YCbCr, Lab or LogLuv, which libtiff's RGBA interface converts */
+};
+
+struct tiff_page {
+    uint32_t width, height;
+    enum tiff_colors colors;
+    struct palette palette;
+    int bits, samples;
+    int color_samples; /* alpha, if any, is the next */
+    bool has_alpha, is_premultiplied, is_compressed;
+
+    /* A block is what one read gives: a tile, a strip, or a row of a large strip. */
+    enum { TIFF_TILES, TIFF_STRIPS, TIFF_ROWS } blocks;
+    uint32_t block_width, block_height;
+    size_t block_pitch;
+    bool is_planar; /* each sample has blocks of its own */
+    bool in_place;  /* the strips hold rows just as a view does */
+};
+
+/* The bytes that tiff_read_pixels() allocates. */
+size_t tiff_buffer_size(const struct tiff_page *page);
+
+bool tiff_read_pixels(struct tiff_file *file, const struct tiff_page *page,
+                      struct decoding *decoding, struct error *err);
+
+#endif

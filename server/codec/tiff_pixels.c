@@ -1,0 +1,192 @@
+/* From a TIFF's strips or tiles to a view. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "codec/profile.h"
+#include "codec/tiff_page.h"
+
+enum { RUN = 256 }; /* pixels converted at a time, on the stack */
+
+struct reader {
+    struct tiff_file *file;
+    const struct tiff_page *page;
+    const struct view *view;
+    int channels;
+    struct ink_converter ink;
+    uint8_t *buffer; /* a block for each plane in use */
+    struct error *err;
+};
+
+static int planes_in_use(const struct tiff_page *page)
+{
+    return page->is_planar ? page->color_samples + page->has_alpha : 1;
+}
+
+static size_t block_size(const struct tiff_page *page)
+{
+    return page->block_pitch * page->block_height;
+}
+
+size_t tiff_buffer_size(const struct tiff_page *page)
+{
+    if (page->colors == TIFF_OTHER)
+        return (size_t)page->width * MIN(page->block_height, page->height) * sizeof(uint32_t);
+    return page->in_place ? 0 : block_size(page) * planes_in_use(page);
+}
+
+static bool read_block(const struct reader *r, uint32_t x, uint32_t y, int plane, uint8_t *to)
+{
+    const struct tiff_page *page = r->page;
+    TIFF *tiff = r->file->tiff;
+    const uint32_t rows =
+        page->blocks == TIFF_TILES ? page->block_height : MIN(page->block_height, page->height - y);
+    const tmsize_t size = (tmsize_t)(page->block_pitch * rows);
+
+    /* A decoder that stops short without a word must not leave another image's pixels. */
+    memset(to, 0, size);
+    bool ok;
+    if (page->blocks == TIFF_TILES)
+        ok = TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, x, y, 0, plane), to, size) == size;
+    else if (page->blocks == TIFF_STRIPS)
+        ok = TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, y, plane), to, size) == size;
+    else
+        ok = TIFFReadScanline(tiff, to, y, plane) == 1;
+    return tiff_file_check(r->file, ok, r->err);
+}
+
+/* One sample of each pixel, from column `x` of a row of the buffer's first block. */
+static struct samples sample_in(const struct tiff_page *page, const uint8_t *row, size_t x,
+                                int sample)
+{
+    const bool is_index = page->colors == TIFF_PALETTE && sample == 0;
+    return (struct samples){
+        .row = page->is_planar ? row + sample * block_size(page) : row,
+        .bits = page->bits,
+        .white = is_index ? 255 : (1u << page->bits) - 1,
+        .host_order = true,
+        .first = page->is_planar ? x : x * page->samples + sample,
+        .step = page->is_planar ? 1 : page->samples,
+    };
+}
+
+static void convert_colors(const struct reader *r, const uint8_t *row, size_t x, uint8_t *to,
+                           size_t count)
+{
+    const struct tiff_page *page = r->page;
+    const bool indirect = page->colors == TIFF_PALETTE || page->colors == TIFF_CMYK;
+    uint8_t stored[RUN * 4], rgb[RUN * 3];
+    for (int s = 0; s < page->color_samples; s++) {
+        const struct samples from = sample_in(page, row, x, s);
+        samples_read(&from, (indirect ? stored : to) + s,
+                     indirect ? page->color_samples : r->channels, count);
+    }
+
+    if (page->colors == TIFF_PALETTE) {
+        palette_expand(&page->palette, stored, to, r->channels, count);
+    } else if (page->colors == TIFF_CMYK) {
+        ink_convert(&r->ink, stored, rgb, count);
+        for (size_t i = 0; i < count; i++)
+            memcpy(to + i * r->channels, rgb + i * 3, 3);
+    } else if (page->colors == TIFF_INVERTED_GRAY) {
+        for (size_t i = 0; i < count; i++)
+            to[i * r->channels] ^= 255;
+    }
+}
+
+static void unpremultiply(uint8_t *pixel, int channels, size_t count)
+{
+    for (; count--; pixel += channels) {
+        const unsigned alpha = pixel[channels - 1];
+        for (int c = 0; alpha != 255 && c < channels - 1; c++)
+            pixel[c] = alpha ? sample_scale(pixel[c], alpha) : 0;
+    }
+}
+
+static void convert_row(const struct reader *r, const uint8_t *row, uint8_t *to, size_t count)
+{
+    const struct tiff_page *page = r->page;
+    for (size_t x = 0; x < count; x += RUN)
+        convert_colors(r, row, x, to + x * r->channels, MIN(RUN, count - x));
+    if (!page->has_alpha)
+        return;
+    const struct samples alpha = sample_in(page, row, 0, page->color_samples);
+    samples_read(&alpha, to + r->channels - 1, r->channels, count);
+    if (page->is_premultiplied && page->colors != TIFF_CMYK)
+        unpremultiply(to, r->channels, count);
+}
+
+static bool convert_block(const struct reader *r, uint32_t x, uint32_t y)
+{
+    const struct tiff_page *page = r->page;
+    for (int plane = 0; plane < planes_in_use(page); plane++)
+        if (!read_block(r, x, y, plane, r->buffer + plane * block_size(page)))
+            return false;
+    for (size_t i = 0; i < MIN(page->block_height, page->height - y); i++)
+        convert_row(r, r->buffer + i * page->block_pitch,
+                    view_row(r->view, 0, y + i) + x * r->channels,
+                    MIN(page->block_width, page->width - x));
+    return true;
+}
+
+static bool read_blocks(const struct reader *r)
+{
+    const struct tiff_page *page = r->page;
+    for (size_t y = 0; y < page->height; y += page->block_height)
+        for (size_t x = 0; x < page->width; x += page->block_width)
+            if (!(page->in_place ? read_block(r, x, y, 0, view_row(r->view, 0, y))
+                                 : convert_block(r, x, y)))
+                return false;
+    return true;
+}
+
+static void unpack_words(const uint32_t *words, uint8_t *to, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        *to++ = TIFFGetR(words[i]);
+        *to++ = TIFFGetG(words[i]);
+        *to++ = TIFFGetB(words[i]);
+    }
+}
+
+static bool read_through_rgba(const struct reader *r)
+{
+    const struct tiff_page *page = r->page;
+    uint32_t *words = (uint32_t *)r->buffer;
+    TIFFRGBAImage image;
+    char why[1024]; /* the size is libtiff's */
+    if (!TIFFRGBAImageBegin(&image, r->file->tiff, true, why))
+        return FAIL(r->err, STATUS_UNSUPPORTED_FORMAT, "this kind of TIFF is not supported: %s",
+                    why);
+    image.orientation = image.req_orientation = ORIENTATION_TOPLEFT; /* the plan does the turning */
+
+    bool ok = true;
+    for (size_t y = 0; ok && y < page->height; y += page->block_height) {
+        const uint32_t rows = MIN(page->block_height, page->height - y);
+        image.row_offset = (int)y;
+        ok = tiff_file_check(r->file, TIFFRGBAImageGet(&image, words, page->width, rows), r->err);
+        for (size_t i = 0; ok && i < rows; i++)
+            unpack_words(words + i * page->width, view_row(r->view, 0, y + i), page->width);
+    }
+    TIFFRGBAImageEnd(&image);
+    return ok;
+}
+
+bool tiff_read_pixels(struct tiff_file *file, const struct tiff_page *page,
+                      struct decoding *decoding, struct error *err)
+{
+    const struct layout *layout = &decoding->view.layout;
+    struct reader r = {file, page, &decoding->view, format_channels(layout->format), .err = err};
+    if (page->in_place && layout->planes[0].pitch != page->block_pitch)
+        return FAIL(err, STATUS_INTERNAL, "a TIFF needs a view with tight rows");
+    if (!page->in_place && !(r.buffer = calloc(1, tiff_buffer_size(page))))
+        return FAIL(err, STATUS_INTERNAL, "out of memory");
+    if (page->colors == TIFF_CMYK)
+        r.ink = ink_converter_open(decoding->source, decoding->decode->to_srgb, false);
+
+    const bool ok = page->colors == TIFF_OTHER ? read_through_rgba(&r) : read_blocks(&r);
+    if (!page->in_place || !page->is_compressed)
+        decoding->host_copied += (uint64_t)layout->planes[0].row_bytes * layout->height;
+    ink_converter_close(&r.ink);
+    free(r.buffer);
+    return ok;
+}

@@ -1,0 +1,174 @@
+/* Names what was sent in place of an image. No message repeats the sender's bytes. */
+#include "codec/unsupported.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "base/bytes.h"
+
+enum { TEXT_SAMPLE = 1024, LONGEST_NAME = 255, SHORTEST_BASE64 = 32 };
+
+struct signature {
+    size_t offset;
+    const char *magic;
+    size_t size;
+    const char *what;
+};
+
+#define AT(offset, magic, what)                                                                    \
+    {                                                                                              \
+        offset, magic, sizeof(magic) - 1, what                                                     \
+    }
+
+static const struct signature signatures[] = {
+    AT(0, "\xff\x0a", "a JPEG XL image"),
+    AT(0, "\0\0\0\x0cJXL ", "a JPEG XL image"),
+    AT(0, "\0\0\0\x0cjP  ", "a JPEG 2000 image"),
+    AT(0, "\xff\x4f\xff\x51", "a JPEG 2000 image"),
+    AT(0, "II\xbc\x01", "a JPEG XR image"),
+    AT(0, "8BPS", "a Photoshop (PSD) file"),
+    AT(0, "gimp xcf", "a GIMP (XCF) file"),
+    AT(0, "icns", "an Apple icon (ICNS)"),
+    AT(0, "qoif", "a QOI image"),
+    AT(0, "DDS ", "a DDS texture"),
+    AT(0, "v/1\x01", "an OpenEXR image"),
+    AT(0, "#?RADIANCE", "a Radiance HDR image"),
+    AT(0, "PF\n", "a floating-point PFM image"),
+    AT(0, "Pf\n", "a floating-point PFM image"),
+    AT(128, "DICM", "a DICOM file"),
+    AT(0, "II*\0", "a camera RAW file"), /* the TIFF codec has passed it over */
+    AT(0, "MM\0*", "a camera RAW file"),
+    AT(0, "IIRO", "a camera RAW file"),
+    AT(0, "IIU\0", "a camera RAW file"),
+    AT(0, "FUJIFILMCCD-RAW", "a camera RAW file"),
+    AT(0, "%PDF-", "a PDF document"),
+    AT(0, "%!PS", "a PostScript or EPS document"),
+    AT(0, "\x93NUMPY", "a NumPy (.npy) array"),
+    AT(0, "\x1a\x45\xdf\xa3", "a WebM or Matroska video"),
+    AT(8, "AVI ", "an AVI video"),
+    AT(0, "FLV\x01", "an FLV video"),
+    AT(0, "\x1f\x8b\x08", "gzip data, which the server does not unpack"),
+    AT(0, "\x28\xb5\x2f\xfd", "Zstandard data, which the server does not unpack"),
+    AT(0, "PK\x03\x04", "a zip archive, which the server does not unpack"),
+    AT(257, "ustar", "a tar archive, which the server does not unpack"),
+    AT(0, "\xef\xbf\xbd\xef\xbf\xbd", "a JPEG that was spoilt by being read as text"),
+    AT(0, "\xc3\xbf\xc3\x98", "a JPEG that was spoilt by being read as text"),
+    AT(0, "\xef\xbf\xbdPNG", "a PNG that was spoilt by being read as text"),
+    AT(0, "\xc2\x89PNG", "a PNG that was spoilt by being read as text"),
+    AT(0, "\x89PNG", "a PNG with a broken signature (curl needs --data-binary, not -d)"),
+};
+
+static bool contains(struct bytes bytes, const char *text)
+{
+    return memmem(bytes.data, bytes.size, text, strlen(text)) != NULL;
+}
+
+/* HEIF and its kin list their brands in the first box; the general ones come with all of them. */
+static const char *name_media_file(struct bytes file)
+{
+    const struct bytes box = {file.data, MIN(file.size, CLAMP(read_be32(file.data), 12, 256))};
+    if (contains(box, "avif") || contains(box, "avis"))
+        return "an AVIF image";
+    if (contains(box, "hei") || contains(box, "mif1") || contains(box, "msf1"))
+        return "a HEIC (HEIF) image";
+    return contains(box, "crx ") ? "a camera RAW file" : "an MP4 or QuickTime video";
+}
+
+/* Its signature is weak, so the first entry must point just past the directory. */
+static bool is_icon(struct bytes file)
+{
+    return (BYTES_HAVE(file, 0, "\0\0\1\0") || BYTES_HAVE(file, 0, "\0\0\2\0")) &&
+           file.size >= 22 && read_le32(file.data + 18) == 6 + 16 * read_le16(file.data + 4);
+}
+
+static const char *name_binary(struct bytes file)
+{
+    if (BYTES_HAVE(file, 4, "ftyp"))
+        return name_media_file(file);
+    for (const struct signature *s = signatures; s < signatures + COUNT_OF(signatures); s++)
+        if (file.size >= s->offset + s->size && !memcmp(file.data + s->offset, s->magic, s->size))
+            return s->what;
+    return is_icon(file) ? "a Windows icon (ICO)" : NULL;
+}
+
+static bool starts_with(struct bytes text, const char *word)
+{
+    return text.size >= strlen(word) && !strncasecmp((const char *)text.data, word, strlen(word));
+}
+
+static struct bytes trim(struct bytes text)
+{
+    if (BYTES_HAVE(text, 0, "\xef\xbb\xbf"))
+        text = bytes_after(text, 3);
+    while (text.size && (isspace(text.data[0]) || text.data[0] == '"'))
+        text = bytes_after(text, 1);
+    while (text.size && (isspace(text.data[text.size - 1]) || text.data[text.size - 1] == '"'))
+        text.size--;
+    return text;
+}
+
+static bool is_text(struct bytes text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (text.data[i] < ' ' && !isspace(text.data[i]))
+            return false;
+    /* A flat raw frame has no control bytes either. */
+    return text.size && memcmp(text.data, text.data + 1, text.size - 1) != 0;
+}
+
+static bool is_base64(struct bytes text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (!isalnum(text.data[i]) && !strchr("+/=-_\r\n", text.data[i]))
+            return false;
+    return text.size >= SHORTEST_BASE64;
+}
+
+static bool is_file_name(struct bytes text)
+{
+    if (text.size > LONGEST_NAME || contains(text, "\n"))
+        return false;
+    const uint8_t *dot = memrchr(text.data, '.', text.size);
+    const size_t extension = dot ? text.data + text.size - dot - 1 : 0;
+    return text.data[0] == '@' || extension == 3 || extension == 4;
+}
+
+static const char *name_markup(struct bytes text)
+{
+    if (starts_with(text, "<!doctype html") || starts_with(text, "<html"))
+        return "an HTML page";
+    return contains(text, "<svg") ? "an SVG drawing" : "XML or HTML";
+}
+
+static const char *name_text(struct bytes file)
+{
+    const struct bytes text = trim((struct bytes){file.data, MIN(file.size, TEXT_SAMPLE)});
+    if (starts_with(text, "--") && (contains(text, "isposition:") || contains(text, "ontent-")))
+        return "a multipart form without its Content-Type header and boundary";
+    if (!is_text(text))
+        return NULL;
+    if (starts_with(text, "<"))
+        return name_markup(text);
+    if (starts_with(text, "{") || starts_with(text, "["))
+        return "JSON (the image itself is the body, and parameters go in the query)";
+    if (starts_with(text, "data:"))
+        return "a data: URL (decode its base64 text first)";
+    if (contains(text, "://") && !contains(text, " "))
+        return "a URL, and the server fetches nothing";
+    if (is_base64(text))
+        return "base64 text (decode it first)";
+    if (is_file_name(text))
+        return "a file name, not the file (curl needs --data-binary @FILE or -F file=@FILE)";
+    return "text, not an image";
+}
+
+void unsupported_explain(struct bytes file, struct error *err)
+{
+    const char *what = name_binary(file);
+    if (!what)
+        what = name_text(file);
+    error_set(err, STATUS_UNSUPPORTED_FORMAT,
+              "the upload is %s; send the bytes of a JPEG, PNG, WebP, GIF, BMP, TIFF or PNM file, "
+              "or a raw frame with src_format, src_width and src_height",
+              what ? what : "not in a known image format");
+}

@@ -1,0 +1,136 @@
+#include "codec/webp.h"
+
+#include <webp/encode.h>
+
+#include "base/bytes.h"
+
+enum {
+    /* Speed before size: the last method without a rate-distortion search. */
+    METHOD = 2,
+    /* VP8 has 512 KiB for all block modes and 16 MiB for each partition of coefficients. */
+    MANY_PIXELS = 8000000,
+    EXTENDED_HEAD = RIFF_HEAD + CHUNK_HEAD + VP8X_SIZE,
+};
+
+struct encode_needs webp_encode_needs(const struct layout *layout, size_t profile_size)
+{
+    /* Noise at quality 100 takes under 2 bytes a pixel, and alpha is at worst stored as it is. */
+    const size_t pixels =
+        ROUND_UP((size_t)layout->width, 16) * ROUND_UP((size_t)layout->height, 16);
+    const bool alpha = format_has_alpha(layout->format);
+    return (struct encode_needs){
+        .output = pixels * (alpha ? 3 : 2) + profile_size + 4 * KIB,
+        .memory = MIB + pixels * (alpha ? 32 : 6), /* alpha goes through the lossless encoder */
+    };
+}
+
+static int on_write(const uint8_t *from, size_t size, const WebPPicture *picture)
+{
+    struct encoding *e = picture->custom_ptr;
+    if (size > e->capacity - e->size)
+        return 0;
+    if (size)
+        memcpy(e->out + e->size, from, size);
+    e->size += size;
+    return 1;
+}
+
+/* WebP has no grey: it is limited-range luma with neutral chroma. */
+static bool import_gray(WebPPicture *picture, const struct view *view)
+{
+    const int channels = format_channels(view->layout.format);
+    picture->colorspace = channels == 2 ? WEBP_YUV420A : WEBP_YUV420;
+    if (!WebPPictureAlloc(picture))
+        return false;
+    for (int y = 0; y < picture->height; y++) {
+        const uint8_t *from = view_row(view, 0, y);
+        uint8_t *luma = picture->y + (size_t)y * picture->y_stride;
+        for (int x = 0; x < picture->width; x++)
+            luma[x] = (uint8_t)(16 + (from[x * channels] * 219 + 127) / 255);
+        for (int x = 0; channels == 2 && x < picture->width; x++)
+            picture->a[(size_t)y * picture->a_stride + x] = from[2 * x + 1];
+    }
+    const size_t chroma_size = (size_t)picture->uv_stride * DIV_UP(picture->height, 2);
+    memset(picture->u, 128, chroma_size);
+    memset(picture->v, 128, chroma_size);
+    return true;
+}
+
+static bool import(WebPPicture *picture, const struct view *view)
+{
+    const uint8_t *pixels = view_row(view, 0, 0);
+    const int pitch = (int)view->layout.planes[0].pitch;
+    picture->width = view->layout.width;
+    picture->height = view->layout.height;
+    if (format_is_gray(view->layout.format))
+        return import_gray(picture, view);
+    return format_has_alpha(view->layout.format) ? WebPPictureImportRGBA(picture, pixels, pitch)
+                                                 : WebPPictureImportRGB(picture, pixels, pitch);
+}
+
+static uint8_t *put_le(uint8_t *to, size_t value, int size)
+{
+    for (int i = 0; i < size; i++)
+        *to++ = (uint8_t)(value >> 8 * i);
+    return to;
+}
+
+static uint8_t *put_chunk_head(uint8_t *to, const char name[4], size_t size)
+{
+    memcpy(to, name, 4);
+    return put_le(to + 4, size, 4);
+}
+
+/* Puts VP8X and ICCP before the pixels. libwebp has written a VP8X only if there is alpha. */
+static bool insert_profile(struct encoding *e)
+{
+    const bool alpha = memcmp(e->out + RIFF_HEAD, "VP8X", 4) == 0;
+    const size_t from = alpha ? EXTENDED_HEAD : RIFF_HEAD, rest = e->size - from;
+    const size_t to = EXTENDED_HEAD + CHUNK_HEAD + ROUND_UP(e->profile.size, 2);
+    if (to + rest > e->capacity)
+        return false;
+    memmove(e->out + to, e->out + from, rest);
+    e->size = to + rest;
+    e->out[to - 1] = 0; /* the padding after an odd size */
+
+    put_chunk_head(e->out, "RIFF", e->size - CHUNK_HEAD);
+    uint8_t *p = put_chunk_head(e->out + RIFF_HEAD, "VP8X", VP8X_SIZE);
+    p = put_le(p, VP8X_PROFILE | (alpha ? VP8X_ALPHA : 0), 4);
+    p = put_le(p, e->view.layout.width - 1, 3);
+    p = put_le(p, e->view.layout.height - 1, 3);
+    memcpy(put_chunk_head(p, "ICCP", e->profile.size), e->profile.data, e->profile.size);
+    return true;
+}
+
+static void configure(WebPConfig *config, const struct encoding *e)
+{
+    config->quality = (float)e->quality;
+    config->method = METHOD;
+    if (e->view.layout.width * e->view.layout.height > MANY_PIXELS) {
+        config->partitions = 3; /* 8 of them */
+        config->partition_limit = 100;
+    }
+}
+
+bool webp_encode(struct encoding *encoding, struct error *err)
+{
+    WebPConfig config;
+    WebPPicture picture;
+    if (!WebPConfigInit(&config) || !WebPPictureInit(&picture))
+        return FAIL(err, STATUS_INTERNAL, "libwebp's version differs from its headers'");
+    configure(&config, encoding);
+    picture.writer = on_write;
+    picture.custom_ptr = encoding;
+    encoding->size = 0;
+
+    const bool ok = import(&picture, &encoding->view) && WebPEncode(&config, &picture);
+    const WebPEncodingError code = picture.error_code;
+    WebPPictureFree(&picture);
+    if (code == VP8_ENC_ERROR_PARTITION0_OVERFLOW || code == VP8_ENC_ERROR_PARTITION_OVERFLOW)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "format webp cannot hold this much detail: lower the size or the quality");
+    if (!ok)
+        return FAIL(err, STATUS_INTERNAL, "libwebp failed with error %d", code);
+    return !encoding->profile.size || insert_profile(encoding) ||
+           FAIL(err, STATUS_INTERNAL, "the WebP output buffer is full");
+}
