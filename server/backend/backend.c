@@ -40,13 +40,21 @@ static enum verdict choose(const struct backend_config *config, struct error *wh
 
 struct backend *backend_create(const struct backend_config *config, struct error *err)
 {
-    struct error why;
+    struct error why = {0};
     const enum verdict verdict = choose(config, &why);
     if (verdict == REFUSE) {
         *err = why;
         return NULL;
     }
-    return verdict == USE_CUDA ? cuda_create(config, err) : cpu_create(why.message, err);
+    if (verdict == USE_CUDA) {
+        struct backend *backend = cuda_create(config, &why);
+        /* Whoever named a back end, a mode or a device would not want another in silence. */
+        if (backend || config->kind || config->memory || config->device) {
+            *err = why;
+            return backend;
+        }
+    }
+    return cpu_create(why.message, err);
 }
 
 bool backend_probe(const struct backend_config *config, FILE *out, struct error *err)

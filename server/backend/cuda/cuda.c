@@ -1,0 +1,92 @@
+/* Starts the CUDA back end, and gives each worker a lane. */
+#include "backend/cuda/cuda.h"
+
+#include <stdlib.h>
+
+#include "backend/cuda/kernels.h"
+#include "backend/cuda/lane.h"
+
+struct cuda_backend {
+    struct backend base;
+    struct gpu_memory memory;
+    int lane_count;
+    struct lane lanes[];
+};
+
+static size_t scratch_size(const struct backend *backend, const struct task *task)
+{
+    return lane_scratch_size(&((const struct cuda_backend *)backend)->memory, task);
+}
+
+static bool run(struct backend *backend, int lane, const struct task *task, struct error *err)
+{
+    return lane_run(&((struct cuda_backend *)backend)->lanes[lane], task, err);
+}
+
+static void destroy(struct backend *backend)
+{
+    struct cuda_backend *cuda = (struct cuda_backend *)backend;
+    for (int i = 0; i < cuda->lane_count; i++)
+        lane_close(&cuda->lanes[i]);
+    free(cuda);
+}
+
+/* A mode that the attributes promise and the driver then denies should fail now, not later. */
+static bool try_allocation(const struct allocator *allocator, struct error *err)
+{
+    struct buffer buffer = {.capacity = pool_class_size(1), .kind = MEMORY_SHARED};
+    if (!allocator->allocate(allocator->context, &buffer, err))
+        return false;
+    allocator->release(allocator->context, &buffer);
+    return true;
+}
+
+static bool start(struct cuda_backend *cuda, const struct backend_config *config, struct error *err)
+{
+    static const struct backend_ops ops = {scratch_size, run, destroy};
+    struct device device;
+    if (!device_open(&device, config->device, err))
+        return false;
+
+    const char *reason = "--memory chose it";
+    const enum memory_mode mode =
+        config->memory ? (enum memory_mode)config->memory : device_best_mode(&device, &reason);
+    if (!device_supports(&device, mode))
+        return FAIL(err, STATUS_BAD_PARAMETER, "%s does not support --memory %s", device.name,
+                    choice_name(memory_modes, mode));
+
+    struct backend *base = &cuda->base;
+    *base = (struct backend){
+        .ops = &ops,
+        .name = "cuda",
+        .memory = choice_name(memory_modes, mode),
+        .image_kind = MEMORY_SHARED,
+        .scratch_kind = MEMORY_DEVICE,
+        .allocator = gpu_allocator(&cuda->memory),
+        .device_memory = device.integrated ? 0 : device.memory,
+    };
+    snprintf(base->device, sizeof base->device, "%s", device.name);
+    snprintf(base->reason, sizeof base->reason, "%s", reason);
+    cuda->memory =
+        (struct gpu_memory){device.index, mode, device_works_in_place(&device, mode), &base->lost};
+
+    bool ok = cuda_check(kernels_load(), "loading the kernels", err) &&
+              try_allocation(&base->allocator, err);
+    while (ok && cuda->lane_count < config->lanes)
+        ok =
+            lane_open(&cuda->lanes[cuda->lane_count++], &cuda->memory, device.multiprocessors, err);
+    return ok;
+}
+
+struct backend *cuda_create(const struct backend_config *config, struct error *err)
+{
+    struct cuda_backend *cuda = calloc(1, sizeof *cuda + config->lanes * sizeof *cuda->lanes);
+    if (!cuda) {
+        error_set(err, STATUS_INTERNAL, "out of memory");
+        return NULL;
+    }
+    if (start(cuda, config, err))
+        return &cuda->base;
+    destroy(&cuda->base);
+    return NULL;
+}

@@ -1,0 +1,23 @@
+/* The pool's allocator for each memory mode, and for device memory. */
+#ifndef PINPIX_BACKEND_CUDA_MEMORY_H
+#define PINPIX_BACKEND_CUDA_MEMORY_H
+
+#include "backend/cuda/device.h"
+
+struct gpu_memory {
+    int device;
+    enum memory_mode mode;
+    bool in_place;      /* shared buffers get a device address */
+    _Atomic bool *lost; /* set on a sticky error */
+};
+
+/* Any thread may use it. `memory` must outlive it. */
+struct allocator gpu_allocator(struct gpu_memory *memory);
+
+/* cuda_check(), which also notes a sticky error. */
+bool gpu_check(const struct gpu_memory *memory, cudaError_t code, const char *call,
+               struct error *err);
+#define GPU_CALL(memory, err, function, ...)                                                       \
+    gpu_check(memory, function(__VA_ARGS__), #function, err)
+
+#endif

@@ -1,0 +1,155 @@
+/* pinpixd --probe: the device's abilities, and one frame's way through each memory mode. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/cuda/cuda.h"
+#include "backend/cuda/device.h"
+#include "base/clock.h"
+
+enum { WIDTH = 1920, HEIGHT = 1080, ROUNDS = 21 };
+enum { FILL, SCAN, H2D, KERNEL, D2H, WALL, FIGURES };
+
+static const char *yes_no(int value)
+{
+    return value ? "yes" : "no";
+}
+
+static void print_abilities(const struct device *d, FILE *out)
+{
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    fprintf(out, "GPU %d: %s, %s, compute capability %d.%d, %d multiprocessors, %zu MiB\n",
+            d->index, d->name, d->integrated ? "integrated" : "discrete", d->major, d->minor,
+            d->multiprocessors, d->memory / MIB);
+    fprintf(out, "  CUDA: built with %d.%d, driver supports %d.%d; %d copy engines\n",
+            CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10, driver / 1000, driver % 1000 / 10,
+            d->copy_engines);
+    fprintf(out, "  maps host memory: %s; registers it: %s; reaches pageable memory: %s\n",
+            yes_no(d->can_map), yes_no(d->can_register), yes_no(d->reaches_pageable));
+    fprintf(out, "  managed memory: %s; shared with the CPU while kernels run: %s\n",
+            yes_no(d->has_managed), yes_no(d->concurrent_managed));
+}
+
+/* The CPU writes the frame as a decoder would, and reads it, which is slow where it is uncached. */
+static bool time_round(struct backend *backend, const struct task *task, int round,
+                       double figures[FIGURES][ROUNDS], struct error *err)
+{
+    const size_t size = task->source.layout.size;
+    struct stats *stats = task->outputs[0].stats;
+    *stats = (struct stats){0};
+
+    const double start = clock_ms();
+    memset(task->source.data, round + 1, size);
+    const double filled = clock_ms();
+    if (memchr(task->source.data, 0, size))
+        return FAIL(err, STATUS_INTERNAL, "the CPU read back other bytes than it wrote");
+    const double scanned = clock_ms();
+    if (!backend_run(backend, 0, task, err))
+        return false;
+
+    figures[WALL][round] = clock_ms() - scanned;
+    figures[FILL][round] = filled - start;
+    figures[SCAN][round] = scanned - filled;
+    figures[H2D][round] = stats->ms[STAGE_H2D];
+    figures[KERNEL][round] = stats->ms[STAGE_KERNEL];
+    figures[D2H][round] = stats->ms[STAGE_D2H];
+    return task->outputs[0].buffer->data[task->outputs[0].plan->output.size - 1] == round + 1 ||
+           FAIL(err, STATUS_INTERNAL, "the GPU gave a wrong result");
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void print_row(double figures[FIGURES][ROUNDS], size_t bytes, FILE *out)
+{
+    double ms[FIGURES];
+    for (int i = 0; i < FIGURES; i++) {
+        qsort(figures[i], ROUNDS, sizeof figures[i][0], by_value);
+        ms[i] = figures[i][ROUNDS / 2];
+    }
+    const double megabytes = (double)bytes / 1e6;
+    fprintf(out, "%9.1f %9.1f %9.1f %8.3f %8.3f %8.3f %8.3f\n", megabytes / ms[FILL],
+            megabytes / ms[SCAN], megabytes / (ms[H2D] > 0 ? ms[H2D] : ms[KERNEL]), ms[H2D],
+            ms[KERNEL], ms[D2H], ms[WALL]);
+}
+
+static bool measure(struct backend *backend, const struct plan *plan, FILE *out, struct error *err)
+{
+    struct stats stats;
+    struct task task = {.outputs = {{plan, NULL, &stats}}, .count = 1};
+    const struct layout *layout = &plan->decode.layout;
+    const struct claim claims[] = {
+        {backend->image_kind, layout->size, &task.source_buffer},
+        {backend->image_kind, plan->output.size, &task.outputs[0].buffer},
+        {backend->image_kind, plan->table_size, &task.tables},
+        {backend->scratch_kind, backend->ops->scratch_size(backend, &task), &task.scratch},
+    };
+    struct pool *pool = pool_create(&(struct pool_config){GIB, 0, backend->allocator});
+    if (!pool)
+        return FAIL(err, STATUS_INTERNAL, "out of memory");
+
+    double figures[FIGURES][ROUNDS];
+    bool ok = pool_acquire(pool, claims, COUNT_OF(claims), 0, 0, err) &&
+              view_init(&task.source, task.source_buffer->data, layout->size, layout, err);
+    for (int round = 0; ok && round < ROUNDS; round++)
+        ok = time_round(backend, &task, round, figures, err);
+    if (ok)
+        print_row(figures, layout->size, out);
+
+    for (size_t i = 0; i < COUNT_OF(claims); i++)
+        pool_release(pool, claims[i].buffer);
+    pool_destroy(pool);
+    return ok;
+}
+
+static bool probe_mode(const struct backend_config *config, const struct device *device,
+                       enum memory_mode mode, const struct plan *plan, FILE *out, struct error *err)
+{
+    fprintf(out, "%-11s", choice_name(memory_modes, mode));
+    if (!config->memory && !device_supports(device, mode)) {
+        fputs("not supported by this device\n", out);
+        return true;
+    }
+    /* There it moves by page faults, and can stall a card that others share. */
+    if (!config->memory && mode == MODE_MANAGED && !device->integrated) {
+        fputs("meant for integrated GPUs; add --memory managed to measure it here\n", out);
+        return true;
+    }
+    const struct backend_config one = {BACKEND_CUDA, mode, config->device, 1};
+    struct backend *backend = cuda_create(&one, err);
+    const bool ok = backend && measure(backend, plan, out, err);
+    backend_destroy(backend);
+    return ok;
+}
+
+bool cuda_probe(const struct backend_config *config, FILE *out, struct error *err)
+{
+    struct device device;
+    if (!device_open(&device, config->device, err))
+        return false;
+    const char *reason;
+    const enum memory_mode best = device_best_mode(&device, &reason);
+    print_abilities(&device, out);
+    fprintf(out, "  auto picks %s: %s\n\n", choice_name(memory_modes, best), reason);
+    fprintf(out,
+            "A %dx%d RGB frame to a third of its size with Lanczos; medians of %d rounds.\n"
+            "           ------------ GB/s ----------- ---------------- ms ---------------\n"
+            "mode       CPU write  CPU read    to GPU      h2d   kernel      d2h     wall\n",
+            WIDTH, HEIGHT, ROUNDS);
+
+    const struct source frame = {.width = WIDTH, .height = HEIGHT, .pixels = PIXEL_RGB};
+    struct params params;
+    struct plan plan;
+    params_init(&params);
+    params.width = WIDTH / 3;
+    params.format = FORMAT_RAW;
+
+    bool ok = plan_make(&plan, &params, &frame, UINT32_MAX, err);
+    for (enum memory_mode mode = MODE_PINNED; ok && mode < MODE_COUNT; mode++)
+        if (!config->memory || config->memory == (int)mode)
+            ok = probe_mode(config, &device, mode, &plan, out, err);
+    plan_free(&plan);
+    return ok;
+}

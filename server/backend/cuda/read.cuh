@@ -1,0 +1,184 @@
+/*
+ * Brings a window of the source into the tile, in two steps. First its stored bytes go to shared
+ * memory in aligned 16-byte loads, whatever the pitch and offset. Then they are turned and
+ * converted there, where scattered reads cost nothing.
+ */
+#ifndef PINPIX_BACKEND_CUDA_READ_CUH
+#define PINPIX_BACKEND_CUDA_READ_CUH
+
+#include "backend/cuda/sweep.cuh"
+
+namespace
+{
+
+/* The largest window is a transposed one of 4-byte pixels, misaligned in every row. */
+constexpr int RAW_CHUNKS = WINDOW * (LINES * 4 / CHUNK + 1);
+
+/* One plane's part of a window. Each row keeps, in shared memory, the misalignment that it had. */
+struct Patch {
+    const uint8_t *first; /* in the source */
+    size_t pitch;
+    int top, rows, bytes; /* in the plane's own rows */
+    int chunks;           /* for each row */
+    uint4 *raw;
+
+    __device__ __forceinline__ int misalignment(int row) const
+    {
+        return (unsigned(uintptr_t(first)) + unsigned(row) * unsigned(pitch)) % CHUNK;
+    }
+
+    __device__ __forceinline__ const uint8_t *row(int plane_row) const
+    {
+        const int row = plane_row - top;
+        return reinterpret_cast<const uint8_t *>(raw + row * chunks) + misalignment(row);
+    }
+};
+
+/* `stored` starts at a cell's edge. */
+__device__ __forceinline__ Patch make_patch(const gpu_operands &on, const plane &plane, cell cell,
+                                            rect stored, uint4 *raw)
+{
+    Patch p;
+    p.top = stored.y >> cell.y_shift;
+    p.rows = ((stored.y + stored.height - 1) >> cell.y_shift) + 1 - p.top;
+    p.bytes = (((stored.width - 1) >> cell.x_shift) + 1) * cell.bytes;
+    p.chunks = DIV_UP(p.bytes + CHUNK - 1, CHUNK);
+    p.pitch = plane.pitch;
+    p.first = on.source + (plane.offset + p.top * plane.pitch - on.source_begin) +
+              (stored.x >> cell.x_shift) * cell.bytes;
+    p.raw = raw;
+    return p;
+}
+
+/* The source's first and last chunks may stick out of its buffer. */
+__device__ __noinline__ uint4 load_edge_chunk(const uint8_t *source, ptrdiff_t at, ptrdiff_t size)
+{
+    uint32_t words[4] = {};
+#pragma unroll
+    for (int i = 0; i < CHUNK; i++)
+        if (at + i >= 0 && at + i < size)
+            words[i / 4] |= uint32_t(source[at + i]) << i % 4 * 8;
+    return make_uint4(words[0], words[1], words[2], words[3]);
+}
+
+template <int MostChunks>
+__device__ __forceinline__ void fetch(const gpu_operands &on, const Patch &p)
+{
+    constexpr int ROUNDS = DIV_UP(MostChunks, THREADS);
+    const ptrdiff_t size = on.source_end - on.source_begin;
+    const unsigned reciprocal = DIV_UP(1U << 16, unsigned(p.chunks)); /* exact for these indices */
+    uint4 chunks[ROUNDS];
+
+    /* All the loads are in flight before the first is needed. */
+#pragma unroll
+    for (int round = 0; round < ROUNDS; round++) {
+        const int index = round * THREADS + threadIdx.x, row = index * reciprocal >> 16;
+        const int column = (index - row * p.chunks) * CHUNK - p.misalignment(row);
+        const ptrdiff_t at = p.first - on.source + row * p.pitch + column;
+        if (row >= p.rows || column >= p.bytes)
+            chunks[round] = make_uint4(0, 0, 0, 0);
+        else if (at >= 0 && at + CHUNK <= size)
+            chunks[round] = *reinterpret_cast<const uint4 *>(on.source + at);
+        else
+            chunks[round] = load_edge_chunk(on.source, at, size);
+    }
+#pragma unroll
+    for (int round = 0; round < ROUNDS; round++)
+        if (round * THREADS + int(threadIdx.x) < p.rows * p.chunks)
+            p.raw[round * THREADS + threadIdx.x] = chunks[round];
+}
+
+/* A thread converts one word of each plane. Neighbours read neighbouring stored bytes. */
+template <pixel_format Format, bool Transpose, int Planes, int Channels, bool Wide>
+__device__ __forceinline__ void convert(Tile<Channels, Wide> &tile, const op &op,
+                                        const Patch (&patches)[Planes], rect stored, rect part)
+{
+    constexpr int PER_WORD = Tile<Channels, Wide>::PER_WORD, WORDS = WINDOW / PER_WORD;
+    const turn turn = {Transpose, op.turn.mirror_x, op.turn.mirror_y};
+    const colors colors = op.colors;
+
+    for (unsigned item = threadIdx.x; item < LINES * WORDS; item += THREADS) {
+        const int line = Transpose ? item % LINES : item / WORDS;
+        const int first = (Transpose ? item / LINES : item % WORDS) * PER_WORD;
+        if (line >= part.height || first >= part.width)
+            continue;
+
+        uint32_t words[Channels] = {};
+#pragma unroll
+        for (int i = 0; i < PER_WORD; i++) {
+            const point at = turn_point(turn, stored, MIN(first + i, part.width - 1), line);
+            const uint8_t *rows[MAX_PLANES] = {};
+            for (int p = 0; p < Planes; p++)
+                rows[p] = patches[p].row(at.y >> format_cell(Format, p).y_shift);
+
+            pixel px = pixel_read(Format, Channels, &colors, rows, at.x);
+            if (Wide)
+                px = pixel_widen(px, Channels);
+            for (int c = 0; c < Channels; c++)
+                words[c] += uint32_t(px.c[c]) << i * (32 / PER_WORD);
+        }
+        for (int c = 0; c < Channels; c++)
+            tile.at(c, line, part.x + first) = words[c];
+    }
+}
+
+template <pixel_format Format, int Channels, bool Wide>
+__device__ __forceinline__ void read_as(Tile<Channels, Wide> &tile, uint4 *raw, const op &op,
+                                        const gpu_operands &on, rect part)
+{
+    constexpr int PLANES = Channels == 1          ? 1
+                           : Format == PIXEL_I420 ? 3
+                           : Format == PIXEL_NV12 ? 2
+                                                  : 1;
+    rect stored = turn_rect(op.turn, op.region, part);
+    const int odd = format_is_yuv(Format) ? stored.x & 1 : 0; /* chroma covers pairs */
+    const rect fetched = {stored.x - odd, stored.y, stored.width + odd, stored.height};
+
+    Patch patches[PLANES];
+#pragma unroll
+    for (int p = 0; p < PLANES; p++) {
+        patches[p] = make_patch(on, op.source.planes[p], format_cell(Format, p), fetched, raw);
+        raw += patches[p].rows * patches[p].chunks;
+        /* Planes of one byte a pixel need at most 4 chunks for each of 96 rows, or 8 for 32. */
+        fetch<(Format == PIXEL_GRAY || Format == PIXEL_NV12 || Format == PIXEL_I420) ? WINDOW * 4
+                                                                                     : RAW_CHUNKS>(
+            on, patches[p]);
+    }
+    __syncthreads();
+
+    stored.x = odd;
+    if (op.turn.transpose)
+        convert<Format, true>(tile, op, patches, stored, part);
+    else
+        convert<Format, false>(tile, op, patches, stored, part);
+}
+
+/* Whether the plan ever reads this format as so many channels. Others need no code. */
+__device__ __forceinline__ bool is_read_as(pixel_format format, int channels)
+{
+    if (channels == 1)
+        return format == PIXEL_GRAY || format_is_yuv(format);
+    return channels == 4 ? format_has_alpha(format) : format != PIXEL_GRAY;
+}
+
+/* Reads `part` of the turned region: at most WINDOW inputs of LINES lines. */
+template <int Channels, bool Wide>
+__device__ __forceinline__ void read_source(Tile<Channels, Wide> &tile, uint4 *raw, const op &op,
+                                            const gpu_operands &on, rect part)
+{
+    switch (op.source.format) {
+#define CASE(format)                                                                               \
+    case format:                                                                                   \
+        if (is_read_as(format, Channels))                                                          \
+            read_as<format>(tile, raw, op, on, part);                                              \
+        break;
+        FOR_EACH_SOURCE_FORMAT(CASE)
+#undef CASE
+    case PIXEL_YCBCR: /* the plan splits it into grey planes */
+        break;
+    }
+}
+
+} // namespace
+
+#endif

@@ -1,0 +1,179 @@
+/*
+ * The filter that both passes share. A block sweeps along 32 lines at once:
+ *
+ *                  history | window of 96 inputs, just loaded
+ *     lane  0   . . . . . .|# # # # # # # # # # # # # # # # #
+ *     lane  1   . . . . . .|# # # # # # # # # # # # # # # # #
+ *       :              [ warp 0's taps ]       [ its next output's taps …
+ *     lane 31             [ warp 1's taps ]
+ *
+ * A lane is a line and a warp is an output, so a warp's lanes share their weights, never diverge,
+ * and hit 32 different banks. Warp w makes outputs w, w + 8, w + 16… and carries an unfinished sum
+ * into the next window. Each input is therefore loaded once, whether an output has 1 tap or 65535.
+ */
+#ifndef PINPIX_BACKEND_CUDA_SWEEP_CUH
+#define PINPIX_BACKEND_CUDA_SWEEP_CUH
+
+#include <type_traits>
+
+#include "backend/cuda/kernels.h"
+
+namespace
+{
+
+constexpr int LINES = 32;
+constexpr int WARPS = TAP_REACH;
+constexpr int THREADS = LINES * WARPS;
+constexpr int WINDOW = 96;
+constexpr int RING = 128;
+constexpr int CHUNK = 16; /* bytes in a wide load */
+
+static_assert(RING - WINDOW >= TAP_OVERLAP + 4, "a warp's next output starts within the history");
+static_assert(WINDOW % CHUNK == 0 && RING % CHUNK == 0, "windows keep the alignment of chunks");
+
+__device__ __forceinline__ int lane()
+{
+    return threadIdx.x % LINES;
+}
+
+__device__ __forceinline__ int warp()
+{
+    return threadIdx.x / LINES;
+}
+
+/* The last RING inputs of each line, a plane for each channel. */
+template <int Channels, bool Wide>
+struct Tile {
+    using Sample = std::conditional_t<Wide, uint16_t, uint8_t>;
+    using Sum = std::conditional_t<Wide, int64_t, int32_t>;
+    static constexpr int PER_WORD = 4 / sizeof(Sample);
+    static constexpr int WORDS = RING / PER_WORD;
+
+    uint32_t words[Channels][LINES][WORDS + 1]; /* the odd length spreads lines over the banks */
+
+    /* The word that holds input `position`. */
+    __device__ __forceinline__ uint32_t &at(int channel, int line, unsigned position)
+    {
+        return words[channel][line][position / PER_WORD % WORDS];
+    }
+};
+
+/* sum + four unsigned bytes times four signed 16-bit weights. */
+__device__ __forceinline__ int32_t dot4(int32_t sum, uint32_t bytes, uint2 weights)
+{
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 610
+    asm("dp2a.lo.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(weights.x), "r"(bytes));
+    asm("dp2a.hi.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(weights.y), "r"(bytes));
+    return sum;
+#else
+    return sum + int16_t(weights.x) * int(bytes & 255) +
+           int16_t(weights.x >> 16) * int(bytes >> 8 & 255) +
+           int16_t(weights.y) * int(bytes >> 16 & 255) +
+           int16_t(weights.y >> 16) * int(bytes >> 24);
+#endif
+}
+
+/* Adds taps [tap, end) of an output whose inputs start at `first`, four at a time. */
+template <int Channels>
+__device__ __forceinline__ int add_taps(Tile<Channels, false> &tile, const int16_t *weights,
+                                        int first, int tap, int end, int32_t (&sums)[Channels])
+{
+    uint32_t low[Channels];
+    for (int c = 0; c < Channels; c++)
+        low[c] = tile.at(c, lane(), first + tap);
+
+#pragma unroll 2
+    for (; tap < end; tap += 4) {
+        const uint2 four = __ldg(reinterpret_cast<const uint2 *>(weights + tap));
+        for (int c = 0; c < Channels; c++) {
+            const uint32_t high = tile.at(c, lane(), first + tap + 4);
+            sums[c] = dot4(sums[c], __funnelshift_r(low[c], high, first * 8), four);
+            low[c] = high;
+        }
+    }
+    return tap;
+}
+
+template <int Channels>
+__device__ __forceinline__ int add_taps(Tile<Channels, true> &tile, const int16_t *weights,
+                                        int first, int tap, int end, int64_t (&sums)[Channels])
+{
+#pragma unroll 2
+    for (; tap < end; tap++) {
+        const int weight = __ldg(weights + tap), position = first + tap;
+        for (int c = 0; c < Channels; c++)
+            sums[c] +=
+                int64_t(weight) * int(tile.at(c, lane(), position) >> (position & 1) * 16 & 0xffff);
+    }
+    return tap;
+}
+
+__device__ __forceinline__ int finish(int32_t sum, const axis &axis)
+{
+    return sum_to_byte(sum, axis.shift);
+}
+
+__device__ __forceinline__ int finish(int64_t sum, const axis &axis)
+{
+    return sum_to_wide(sum, axis.shift, !axis.sampling.antialias);
+}
+
+__device__ __forceinline__ span load_span(const span *spans, int index)
+{
+    const int2 pair = __ldg(reinterpret_cast<const int2 *>(spans + index));
+    return {pair.x, pair.y};
+}
+
+/*
+ * Makes this block's share of the axis's outputs; blockIdx.y picks the share.
+ * load(from, to) puts those inputs into the tile, after a barrier of its own.
+ * store(output, pixel) is called by whole warps.
+ */
+template <int Channels, bool Wide, typename Load, typename Store>
+__device__ __forceinline__ void sweep(Tile<Channels, Wide> &tile, const axis &axis,
+                                      const uint8_t *tables, Load load, Store store)
+{
+    const int share = ROUND_UP(DIV_UP(axis.sampling.outputs, int(gridDim.y)), WARPS);
+    const int begin = blockIdx.y * share, end = MIN(begin + share, axis.sampling.outputs);
+    if (begin >= end)
+        return;
+
+    const span *spans = axis_spans(&axis, tables);
+    const span last = load_span(spans, end - 1);
+    const int inputs_begin = load_span(spans, begin).first & -CHUNK;
+    const int inputs_end = last.first + last.count;
+
+    int output = begin + warp(), tap = 0;
+    span taps = load_span(spans, MIN(output, end - 1));
+    typename Tile<Channels, Wide>::Sum sums[Channels] = {};
+
+    for (int from = inputs_begin; from < inputs_end; from += WINDOW) {
+        const int to = MIN(from + WINDOW, inputs_end);
+        load(from, to);
+        __syncthreads();
+
+        while (output < end) {
+            const span next = load_span(spans, MIN(output + WARPS, end - 1));
+            const bool ends_here = taps.first + taps.count <= to;
+            /* Past the last tap the weights are zero, so only there may a group overhang. */
+            const int reach = ends_here ? taps.count : (to - taps.first) & -4;
+            tap = add_taps(tile, axis_weights(&axis, tables, output), taps.first, tap, reach, sums);
+            if (!ends_here)
+                break;
+
+            pixel result = {};
+            for (int c = 0; c < Channels; c++) {
+                result.c[c] = finish(sums[c], axis);
+                sums[c] = 0;
+            }
+            store(output, result);
+            output += WARPS;
+            taps = next;
+            tap = 0;
+        }
+    }
+}
+
+} // namespace
+
+#endif
