@@ -1,0 +1,38 @@
+/* The CPU's filters, plain and vector, against the reference. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/cpu/resample.h"
+#include "support/trial.h"
+
+static const struct filters *filters;
+
+static bool run(const struct trial *trial, unsigned seed, uint8_t *output)
+{
+    const struct plan *plan = &trial->plan;
+    for (const struct op *op = plan->ops; op < plan->ops + plan->op_count; op++) {
+        const size_t size = resample_scratch_size(op);
+        uint8_t *scratch = malloc(size);
+        if (!scratch)
+            return false;
+        memset(scratch, (int)seed, size);
+        resample(filters, op,
+                 &(struct operands){trial->source, plan->decode.layout.size, trial->tables, output,
+                                    scratch});
+        free(scratch);
+    }
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    filters = &filters_c;
+    const int plain = trial_main("plain", argc, argv, run);
+    filters = filters_best();
+    if (filters == &filters_c) {
+        puts("vector: 0 passed, 0 failed, 1 skipped");
+        return plain;
+    }
+    return trial_main(filters->name, argc, argv, run) | plain;
+}

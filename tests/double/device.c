@@ -1,0 +1,221 @@
+/* The devices that the double poses as, and the failures that it is told to have. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "double/inside.h"
+
+static const struct model models[] = {
+    {"card", "Double of a discrete card", 2, 13000, 9, 0, 132, false, true, true},
+    {"nano", "Double of a Jetson Nano", 1, 10020, 5, 3, 1, true, false, false},
+    {"orin", "Double of a Jetson Orin", 1, 12060, 8, 7, 16, true, true, false},
+    {"none", "", 0, 13000, 0, 0, 0, false, false, false},
+};
+
+struct world world = {PTHREAD_MUTEX_INITIALIZER, &models[0], {0}, true};
+
+static struct {
+    char call[64];
+    int countdown, code;
+    bool repeats;
+    const char *failed;
+    cudaError_t sticky;
+} fault;
+
+static unsigned device_flags;
+static int flagged_device;
+static _Thread_local int current_device;
+
+void breach(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    fputs("CUDA double: ", stderr);
+    vfprintf(stderr, format, args);
+    fputc('\n', stderr);
+    va_end(args);
+    abort();
+}
+
+static void check_for_leaks(void)
+{
+    /* A free that was made to fail leaks by request. */
+    if (world.counts.live && !fault.failed)
+        breach("%u allocations, streams or events were never freed", world.counts.live);
+}
+
+void double_reset(const char *device)
+{
+    check_for_leaks();
+    world.model = NULL;
+    for (size_t i = 0; i < COUNT_OF(models); i++)
+        if (strcmp(models[i].key, device) == 0)
+            world.model = &models[i];
+    if (!world.model)
+        breach("there is no device '%s'", device);
+    world.counts = (struct double_counts){0};
+    world.pins = true;
+    memset(&fault, 0, sizeof fault);
+    device_flags = 0;
+    flagged_device = current_device = 0;
+}
+
+void double_fail(const char *call, int nth, int code)
+{
+    snprintf(fault.call, sizeof fault.call, "%.*s", (int)strcspn(call, ":"), call);
+    fault.countdown = abs(nth);
+    fault.repeats = nth < 0;
+    fault.code = code;
+}
+
+__attribute__((constructor)) static void read_variables(void)
+{
+    const char *device = getenv("CUDA_DOUBLE_DEVICE"), *fail = getenv("CUDA_DOUBLE_FAIL");
+    double_reset(device ? device : "card");
+    if (fail && strchr(fail, ':')) {
+        char *rest;
+        const long nth = strtol(strchr(fail, ':') + 1, &rest, 10);
+        double_fail(fail, (int)nth, (int)strtol(rest + (*rest == ':'), NULL, 10));
+    }
+    atexit(check_for_leaks);
+}
+
+const char *double_failed_call(void)
+{
+    return fault.failed;
+}
+
+void double_stop_pinning(void)
+{
+    world.pins = false;
+}
+
+struct double_counts double_counts(void)
+{
+    return world.counts;
+}
+
+void count_live(int change)
+{
+    pthread_mutex_lock(&world.lock);
+    world.counts.live += change;
+    pthread_mutex_unlock(&world.lock);
+}
+
+cudaError_t enter(const char *call)
+{
+    pthread_mutex_lock(&world.lock);
+    cudaError_t code = fault.sticky;
+    const bool matches = strcmp(fault.call, "*") == 0 || strcmp(fault.call, call) == 0;
+    if (!code && matches && fault.countdown && --fault.countdown == 0) {
+        code = fault.code;
+        fault.failed = call;
+        fault.countdown = fault.repeats;
+        if (code == cudaErrorIllegalAddress || code == cudaErrorLaunchFailure)
+            fault.sticky = code;
+    }
+    pthread_mutex_unlock(&world.lock);
+    return code;
+}
+
+cudaError_t enter_device(const char *call)
+{
+    if (current_device != flagged_device)
+        breach("%s on device %d, but the server runs on %d", call, current_device, flagged_device);
+    return enter(call);
+}
+
+bool waits_sleep(void)
+{
+    return (device_flags & cudaDeviceScheduleMask) == cudaDeviceScheduleBlockingSync;
+}
+
+cudaError_t cudaGetLastError(void)
+{
+    return fault.sticky;
+}
+
+const char *cudaGetErrorString(cudaError_t error)
+{
+    return error == cudaErrorMemoryAllocation ? "out of memory" : "a failure that a test asked for";
+}
+
+cudaError_t cudaDriverGetVersion(int *driverVersion)
+{
+    *driverVersion = world.model->driver;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceCount(int *count)
+{
+    ENTER(enter);
+    if (!world.model->count) /* like the real one, it leaves the count unwritten */
+        return cudaErrorNoDevice;
+    *count = world.model->count;
+    return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int device)
+{
+    ENTER(enter);
+    if (device >= world.model->count)
+        return cudaErrorInvalidDevice;
+    current_device = device;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceFlags(unsigned int *flags)
+{
+    ENTER(enter);
+    *flags = device_flags;
+    return cudaSuccess;
+}
+
+cudaError_t cudaSetDeviceFlags(unsigned int flags)
+{
+    ENTER(enter);
+    if (world.counts.allocations && world.model->driver < 11000)
+        return cudaErrorSetOnActiveProcess;
+    device_flags = flags;
+    flagged_device = current_device;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
+{
+    (void)device;
+    ENTER(enter);
+    *prop = (struct cudaDeviceProp){.totalGlobalMem = 8 * GIB};
+    snprintf(prop->name, sizeof prop->name, "%s", world.model->name);
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device)
+{
+    (void)device;
+    ENTER(enter);
+    const struct model *m = world.model;
+    const struct {
+        enum cudaDeviceAttr attribute;
+        int value;
+    } known[] = {
+        {cudaDevAttrComputeCapabilityMajor, m->major},
+        {cudaDevAttrComputeCapabilityMinor, m->minor},
+        {cudaDevAttrMultiProcessorCount, m->multiprocessors},
+        {cudaDevAttrAsyncEngineCount, m->integrated ? 1 : 3},
+        {cudaDevAttrIntegrated, m->integrated},
+        {cudaDevAttrCanMapHostMemory, true},
+        {cudaDevAttrHostRegisterSupported, m->can_register},
+        {cudaDevAttrManagedMemory, true},
+        {cudaDevAttrConcurrentManagedAccess, m->concurrent_managed},
+        {cudaDevAttrPageableMemoryAccess, false},
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (known[i].attribute == attr) {
+            *value = known[i].value;
+            return cudaSuccess;
+        }
+    }
+    breach("attribute %d is not modelled", (int)attr);
+}

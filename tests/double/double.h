@@ -1,0 +1,43 @@
+/*
+ * A test double of the CUDA runtime, linked in place of it and of the kernels.
+ *
+ * It is stricter than any real device. Stream work happens only when the stream is synchronised.
+ * Device addresses are never valid on the CPU. Managed memory is closed to the CPU whenever a
+ * device without concurrent access could close it. A breach of CUDA's rules aborts with a message.
+ *
+ * Variables set up a server that is linked with it:
+ *   CUDA_DOUBLE_DEVICE=nano|orin|card|none
+ *   CUDA_DOUBLE_FAIL=CALL:NTH:CODE     as double_fail()
+ */
+#ifndef PINPIX_TESTS_DOUBLE_H
+#define PINPIX_TESTS_DOUBLE_H
+
+#include <cuda_runtime_api.h>
+#include <stdbool.h>
+
+#include "common/util.h"
+
+/* Becomes a fresh device of this kind. No memory may be allocated. */
+void double_reset(const char *device);
+
+/*
+ * Makes the `nth` call from now to this function ("*" for any) return `code`; with a negative
+ * `nth`, every call from that one on. A sticky code then fails all calls.
+ */
+void double_fail(const char *call, int nth, int code);
+
+/* The call that was made to fail, or NULL. */
+const char *double_failed_call(void);
+
+/* From now on, calls that should pin memory quietly give pageable memory. */
+void double_stop_pinning(void);
+
+struct double_counts {
+    unsigned allocations; /* ever */
+    unsigned live;        /* allocations, streams and events */
+    unsigned pending;     /* work that streams have yet to do */
+};
+
+struct double_counts double_counts(void);
+
+#endif

@@ -1,0 +1,262 @@
+/* The double's memory: each kind has the addresses, and only those, that CUDA promises. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "double/inside.h"
+
+enum kind { DEVICE, PINNED, UNPINNED, REGISTERED, MANAGED };
+
+struct block {
+    enum kind kind;
+    size_t size;
+    uint8_t *host;    /* NULL for device memory */
+    uint8_t *device;  /* closed to the CPU unless managed; NULL if the memory is not mapped */
+    uint8_t *backing; /* the bytes, always open to the double itself */
+
+    unsigned attached;   /* a cudaMemAttach flag */
+    cudaStream_t stream; /* that last attached it */
+    struct block *next;
+};
+
+static struct block *blocks;
+static int queued_kernels;
+
+static uint8_t *map(size_t size, int protection, int sharing)
+{
+    void *address = mmap(NULL, size, protection, sharing | MAP_ANONYMOUS, -1, 0);
+    if (address == MAP_FAILED)
+        breach("the host has no %zu bytes", size);
+    return address;
+}
+
+static bool within(const uint8_t *base, size_t size, const void *address)
+{
+    return base && (uintptr_t)address - (uintptr_t)base < size;
+}
+
+/* Under the lock. The link holds NULL if no block has the address. */
+static struct block **find(const void *address)
+{
+    struct block **link = &blocks;
+    while (*link && !within((*link)->host, (*link)->size, address) &&
+           !within((*link)->device, (*link)->size, address))
+        link = &(*link)->next;
+    return link;
+}
+
+/* A copy, or one of size 0. */
+static struct block look_up(const void *address)
+{
+    pthread_mutex_lock(&world.lock);
+    const struct block *found = *find(address);
+    const struct block copy = found ? *found : (struct block){0};
+    pthread_mutex_unlock(&world.lock);
+    return copy;
+}
+
+/* Under the lock. */
+static void set_open(const struct block *b, bool open)
+{
+    if (!world.model->concurrent_managed)
+        mprotect(b->host, b->size, open ? PROT_READ | PROT_WRITE : PROT_NONE);
+}
+
+static struct block *add(enum kind kind, size_t size, uint8_t *own, bool mapped, unsigned attached)
+{
+    struct block *b = malloc(sizeof *b);
+    if (!b)
+        breach("the host is out of memory");
+    *b = (struct block){.kind = kind, .size = size, .backing = own, .attached = attached};
+    if (!own) /* new memory is never clean */
+        b->backing =
+            memset(map(size, PROT_READ | PROT_WRITE, kind == MANAGED ? MAP_SHARED : MAP_PRIVATE),
+                   0xa5, size);
+
+    if (kind == MANAGED) { /* a second view of the same pages */
+        b->host = b->device = mremap(b->backing, 0, size, MREMAP_MAYMOVE);
+        if (b->host == MAP_FAILED)
+            breach("cannot map managed memory twice");
+    } else {
+        b->host = kind == DEVICE ? NULL : b->backing;
+        b->device = mapped ? map(size, PROT_NONE, MAP_PRIVATE) : NULL;
+    }
+
+    pthread_mutex_lock(&world.lock);
+    if (attached == cudaMemAttachGlobal && queued_kernels)
+        set_open(b, false);
+    b->next = blocks;
+    blocks = b;
+    world.counts.allocations++;
+    world.counts.live++;
+    pthread_mutex_unlock(&world.lock);
+    return b;
+}
+
+static cudaError_t drop(const char *call, void *address, enum kind kind, enum kind other_kind)
+{
+    pthread_mutex_lock(&world.lock);
+    struct block **link = find(address), *b = *link;
+    if (!b || (b->kind != kind && b->kind != other_kind) ||
+        address != (b->host ? b->host : b->device))
+        breach("%s of memory that it did not give", call);
+    *link = b->next;
+    world.counts.live--;
+    pthread_mutex_unlock(&world.lock);
+
+    if (b->device)
+        munmap(b->device, b->size);
+    if (b->kind != REGISTERED)
+        munmap(b->backing, b->size);
+    free(b);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMalloc(void **devPtr, size_t size)
+{
+    ENTER(enter_device);
+    *devPtr = add(DEVICE, size, NULL, true, 0)->device;
+    return cudaSuccess;
+}
+
+cudaError_t cudaMallocManaged(void **devPtr, size_t size, unsigned int flags)
+{
+    ENTER(enter_device);
+    *devPtr = add(MANAGED, size, NULL, true, flags)->host;
+    return cudaSuccess;
+}
+
+cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned int flags)
+{
+    ENTER(enter_device);
+    *pHost = add(world.pins ? PINNED : UNPINNED, size, NULL, flags & cudaHostAllocMapped, 0)->host;
+    return cudaSuccess;
+}
+
+cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned int flags)
+{
+    ENTER(enter_device);
+    if (!world.model->can_register)
+        return cudaErrorNotSupported;
+    if (look_up(ptr).size)
+        return cudaErrorHostMemoryAlreadyRegistered;
+    add(REGISTERED, size, ptr, flags & cudaHostRegisterMapped, 0);
+    return cudaSuccess;
+}
+
+cudaError_t cudaFree(void *devPtr)
+{
+    ENTER(enter);
+    return drop(__func__, devPtr, DEVICE, MANAGED);
+}
+
+cudaError_t cudaFreeHost(void *ptr)
+{
+    ENTER(enter);
+    return drop(__func__, ptr, PINNED, UNPINNED);
+}
+
+cudaError_t cudaHostUnregister(void *ptr)
+{
+    ENTER(enter);
+    return drop(__func__, ptr, REGISTERED, REGISTERED);
+}
+
+cudaError_t cudaHostGetDevicePointer(void **pDevice, void *pHost, unsigned int flags)
+{
+    ENTER(enter_device);
+    const struct block b = look_up(pHost);
+    if (flags || !b.host || !b.device || b.kind == MANAGED)
+        return cudaErrorInvalidValue;
+    *pDevice = b.device + ((uint8_t *)pHost - b.host);
+    return cudaSuccess;
+}
+
+cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *ptr)
+{
+    ENTER(enter);
+    const struct block b = look_up(ptr);
+    const bool pageable = !b.size || b.kind == UNPINNED || (b.kind == REGISTERED && !world.pins);
+    if (pageable && world.model->driver < 11000)
+        return cudaErrorInvalidValue;
+    *attributes = (struct cudaPointerAttributes){
+        .type = pageable            ? cudaMemoryTypeUnregistered
+                : b.kind == DEVICE  ? cudaMemoryTypeDevice
+                : b.kind == MANAGED ? cudaMemoryTypeManaged
+                                    : cudaMemoryTypeHost,
+    };
+    return cudaSuccess;
+}
+
+bool is_device_memory(const void *address)
+{
+    const struct block b = look_up(address);
+    return b.size && b.kind == DEVICE;
+}
+
+uint8_t *resolve(cudaStream_t stream, const void *address, size_t size, bool by_kernel)
+{
+    const struct block b = look_up(address);
+    const bool is_gpu_address = within(b.device, b.size, address);
+    if (by_kernel && !is_gpu_address)
+        breach("a kernel was given %p, which is not the GPU's address of any memory", address);
+    if (!b.size) /* a copy may use pageable memory */
+        return (uint8_t *)address;
+
+    const size_t offset = (const uint8_t *)address - (is_gpu_address ? b.device : b.host);
+    if (size > b.size - offset)
+        breach("%zu bytes from %zu reach past an allocation of %zu", size, offset, b.size);
+    if (b.kind == MANAGED && b.attached != cudaMemAttachGlobal &&
+        (b.attached != cudaMemAttachSingle || b.stream != stream))
+        breach("a stream used managed memory that is not attached to it");
+    return b.backing + offset;
+}
+
+/* Under the lock. */
+static struct block *find_managed(const void *address)
+{
+    struct block *b = *find(address);
+    if (!b || b->kind != MANAGED || b->host != address)
+        breach("only a whole managed allocation can be attached");
+    return b;
+}
+
+void managed_close(const void *address)
+{
+    pthread_mutex_lock(&world.lock);
+    set_open(find_managed(address), false);
+    pthread_mutex_unlock(&world.lock);
+}
+
+void managed_attach(cudaStream_t stream, const void *address, unsigned flags)
+{
+    pthread_mutex_lock(&world.lock);
+    struct block *b = find_managed(address);
+    if (b->attached == cudaMemAttachSingle && b->stream != stream)
+        breach("managed memory was taken from the stream that it is attached to");
+    b->attached = flags;
+    b->stream = stream;
+    pthread_mutex_unlock(&world.lock);
+}
+
+void managed_reopen(cudaStream_t stream)
+{
+    pthread_mutex_lock(&world.lock);
+    for (struct block *b = blocks; b; b = b->next) {
+        if (b->stream == stream && b->attached == cudaMemAttachHost) {
+            b->stream = NULL;
+            set_open(b, true);
+        }
+    }
+    pthread_mutex_unlock(&world.lock);
+}
+
+void managed_count_kernels(int change)
+{
+    pthread_mutex_lock(&world.lock);
+    queued_kernels += change;
+    for (const struct block *b = blocks; b; b = b->next)
+        if (b->attached == cudaMemAttachGlobal)
+            set_open(b, !queued_kernels);
+    pthread_mutex_unlock(&world.lock);
+}

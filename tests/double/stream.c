@@ -1,0 +1,175 @@
+/* The double's streams do their work as late as CUDA allows: when someone waits for it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "double/inside.h"
+
+struct work {
+    void (*run)(cudaStream_t stream, void *argument);
+    struct work *next;
+    max_align_t argument[];
+};
+
+/* One thread at a time uses a stream, and its events. */
+struct CUstream_st {
+    struct work *head, **tail;
+};
+
+struct CUevent_st {
+    enum { NEW, QUEUED, REACHED } state;
+    double ms;
+};
+
+static void *allocate(size_t size)
+{
+    void *memory = calloc(1, size);
+    if (!memory)
+        breach("the host is out of memory");
+    return memory;
+}
+
+static void count_pending(int change)
+{
+    pthread_mutex_lock(&world.lock);
+    world.counts.pending += change;
+    pthread_mutex_unlock(&world.lock);
+}
+
+void stream_queue(cudaStream_t stream, void (*run)(cudaStream_t, void *), const void *argument,
+                  size_t size)
+{
+    if (!stream)
+        breach("work on the default stream would hold up every other");
+    struct work *work = allocate(sizeof *work + size);
+    work->run = run;
+    memcpy(work->argument, argument, size);
+    *stream->tail = work;
+    stream->tail = &work->next;
+    count_pending(1);
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags)
+{
+    ENTER(enter_device);
+    if (flags != cudaStreamNonBlocking)
+        breach("a blocking stream would wait for the default one");
+    *pStream = allocate(sizeof **pStream);
+    (*pStream)->tail = &(*pStream)->head;
+    count_live(1);
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream)
+{
+    ENTER(enter_device);
+    if (!waits_sleep())
+        breach("without cudaDeviceScheduleBlockingSync this wait would spin");
+    for (struct work *work; (work = stream->head);) {
+        work->run(stream, work->argument);
+        stream->head = work->next;
+        free(work);
+        count_pending(-1);
+    }
+    stream->tail = &stream->head;
+    managed_reopen(stream);
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream)
+{
+    ENTER(enter);
+    if (stream->head)
+        breach("a stream was destroyed with work in it");
+    free(stream);
+    count_live(-1);
+    return cudaSuccess;
+}
+
+struct copy {
+    void *to;
+    const void *from;
+    size_t size;
+};
+
+static void run_copy(cudaStream_t stream, void *argument)
+{
+    const struct copy *c = argument;
+    memcpy(resolve(stream, c->to, c->size, false), resolve(stream, c->from, c->size, false),
+           c->size);
+}
+
+cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
+                            cudaStream_t stream)
+{
+    ENTER(enter_device);
+    const bool up = is_device_memory(dst), down = is_device_memory(src);
+    if (up == down || (kind != cudaMemcpyDefault &&
+                       kind != (up ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost)))
+        breach("a copy's direction does not match its addresses");
+    stream_queue(stream, run_copy, &(struct copy){dst, src, count}, sizeof(struct copy));
+    return cudaSuccess;
+}
+
+struct attachment {
+    void *address;
+    unsigned flags;
+};
+
+static void run_attachment(cudaStream_t stream, void *argument)
+{
+    const struct attachment *a = argument;
+    managed_attach(stream, a->address, a->flags);
+}
+
+cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void *devPtr, size_t length,
+                                     unsigned int flags)
+{
+    ENTER(enter_device);
+    if (length)
+        breach("attachment covers a whole allocation, so its length must be 0");
+    managed_close(devPtr);
+    stream_queue(stream, run_attachment, &(struct attachment){devPtr, flags},
+                 sizeof(struct attachment));
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned int flags)
+{
+    (void)flags;
+    ENTER(enter_device);
+    *event = allocate(sizeof **event);
+    count_live(1);
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event)
+{
+    ENTER(enter);
+    free(event);
+    count_live(-1);
+    return cudaSuccess;
+}
+
+static void run_event(cudaStream_t stream, void *argument)
+{
+    (void)stream;
+    **(cudaEvent_t *)argument = (struct CUevent_st){REACHED, clock_ms()};
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
+{
+    ENTER(enter_device);
+    event->state = QUEUED;
+    stream_queue(stream, run_event, &event, sizeof(cudaEvent_t));
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end)
+{
+    ENTER(enter);
+    if (start->state != REACHED || end->state != REACHED || end->ms < start->ms)
+        breach("a time was read between events that were not reached in that order");
+    *ms = (float)(end->ms - start->ms);
+    return cudaSuccess;
+}

@@ -1,0 +1,97 @@
+# The test programs, and the targets that run them. docs/development.md tells what each covers.
+
+T := $(BUILD)/tests
+$(BUILD)/obj/tests/%: INCLUDES += -Itests
+
+SUPPORT := $(call objects,$(wildcard tests/support/*.c))
+DOUBLE := $(call objects,$(CUDA_HOST_SOURCES) $(wildcard tests/double/*.c))
+CUDA_UNITS := $(T)/test_cuda
+UNITS := $(filter-out $(CUDA_UNITS),$(patsubst tests/unit/%.c,$(T)/%,$(wildcard tests/unit/*.c)))
+
+$(UNITS): $(T)/%: $(call objects,tests/unit/%.c) $(SUPPORT) $(NO_GPU) $(CORE)
+	$(call link,$(SERVER_LIBS) -lcmocka)
+
+$(CUDA_UNITS): $(T)/%: $(call objects,tests/unit/%.c) $(SUPPORT) $(DOUBLE) $(CORE)
+	$(call link,$(SERVER_LIBS) -lcmocka)
+
+$(T)/pinpixd-double: $(MAIN) $(DOUBLE) $(SUPPORT) $(CORE)
+	$(call link,$(SERVER_LIBS))
+
+# These need no library, so that they can be cross-compiled and sanitized cheaply.
+PLAN := $(SUPPORT) $(call objects,$(wildcard common/*.c server/image/*.c))
+CPU_FILTERS := $(wildcard $(addprefix server/backend/cpu/,filters*.c rows*.c resample.c))
+
+$(T)/check-filters: $(call objects,tests/checks/filters.c $(CPU_FILTERS)) $(PLAN)
+	$(call say,LINK)$(CC) $(ALL_LDFLAGS) -o $@ $^ -lm
+
+$(T)/check-kernels: $(call objects,tests/checks/kernels.c $(CUDA_KERNEL_SOURCES)) $(PLAN)
+	$(call link,$(CUDA_LIBS))
+
+$(call objects,tests/checks/emulator.cpp): WARNINGS += -Wno-unknown-pragmas -Wno-shadow -fno-strict-aliasing
+$(T)/check-emulated-kernels: $(call objects,tests/checks/kernels.c tests/checks/emulator.cpp) $(PLAN)
+	$(call link,)
+
+BENCH_COMMON := $(call objects,tests/bench/common.c)
+$(T)/bench-load $(T)/bench-decode: $(T)/bench-%: $(call objects,tests/bench/%.c) $(BENCH_COMMON) $(CORE)
+	$(call link,-ljpeg)
+
+$(T)/bench-gpu: $(call objects,tests/bench/gpu.c) $(BENCH_COMMON) $(SUPPORT) $(GPU) $(CORE)
+	$(call link,$(SERVER_LIBS) $(CUDA_LIBS))
+
+bench-programs: all $(T)/bench-load $(T)/bench-decode $(if $(NVCC),$(T)/bench-gpu)
+gpu-programs: all $(if $(NVCC),$(T)/check-kernels)
+test-programs: gpu-programs bench-programs $(UNITS) $(if $(NVCC),$(CUDA_UNITS) $(T)/pinpixd-double)
+
+export TEST_BUILD := $(abspath $(BUILD))
+export PYTHON
+export PYTHONDONTWRITEBYTECODE := 1
+skipped = echo "skipped, as $(2)"; echo "$(1): 0 passed, 0 failed, 1 skipped"
+
+test:
+	@deploy/install-deps.sh test
+	@$(MAKE) test-programs
+	@$(MAKE) test-unit
+	@$(MAKE) test-loops
+	@$(MAKE) test-http
+	@tests/gpu/run.sh
+
+test-unit: $(UNITS) $(if $(NVCC),$(CUDA_UNITS))
+	@set -e; for program in $^; do $$program; done
+ifndef NVCC
+	@$(call skipped,cuda,the CUDA double needs the toolkit)
+endif
+
+# The inner loops against the reference, sanitized: the CPU's, the kernels', and NEON under qemu.
+CHECKED := $(BUILD)/sanitized
+CROSS := $(if $(shell command -v qemu-aarch64),$(shell command -v aarch64-linux-gnu-gcc))
+test-loops:
+	@$(MAKE) BUILD=$(CHECKED) SANITIZE=address,undefined CFLAGS='-O1 -g' \
+		$(CHECKED)/tests/check-filters $(if $(NVCC),$(CHECKED)/tests/check-emulated-kernels)
+	$(CHECKED)/tests/check-filters 2000
+ifdef NVCC
+	$(CHECKED)/tests/check-emulated-kernels 200 150
+else
+	@$(call skipped,kernels,emulating the kernels needs the CUDA toolkit)
+endif
+ifneq ($(CROSS),)
+	@$(MAKE) BUILD=$(BUILD)/aarch64 CC=$(CROSS) NVCC= LDFLAGS=-static $(BUILD)/aarch64/tests/check-filters
+	qemu-aarch64 $(BUILD)/aarch64/tests/check-filters 1000
+else ifneq ($(shell uname -m),aarch64)
+	@$(call skipped,NEON,it needs qemu-user and gcc-aarch64-linux-gnu)
+endif
+
+TARGETS ?= cpu double:nano double:orin double:card
+test-http: all $(if $(NVCC),$(T)/pinpixd-double)
+	$(PYTHON) -m pytest -q tests/http tests/setup $(addprefix --target=,$(TARGETS))
+
+test-gpu:
+	@deploy/install-deps.sh test
+	@$(MAKE) gpu-programs
+	@tests/gpu/run.sh
+
+bench:
+	@deploy/install-deps.sh test
+	@$(MAKE) bench-programs
+	@$(PYTHON) tests/bench/bench.py
+
+.PHONY: test test-unit test-loops test-http test-gpu bench test-programs gpu-programs bench-programs
