@@ -1,4 +1,11 @@
-# pinpix. `make` builds and installs nothing; `make help` lists the rest.
+# make            build build/pinpixd; installs nothing
+# make run        install what is missing, build, and serve; ARGS="--flag …" reaches the server
+# make test       install what is missing, and run every test that this machine can
+# make test-gpu   only the tests that need a GPU
+# make bench      measure this machine
+# make dist       pack a relocatable archive
+# make lint       check format, includes, C, shell and Python
+# deploy/toolchain.mk lists the build's options.
 
 BUILD ?= build
 PYTHON ?= /usr/bin/python3
@@ -41,14 +48,43 @@ $(BUILD)/obj/%.c.o: %.c $(SETTINGS)
 $(BUILD)/obj/%.cpp.o: %.cpp $(SETTINGS)
 	$(call say,CXX)$(CXX) $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/obj/%.cu.o: %.cu $(SETTINGS)
-	$(call say,NVCC)$(NVCC) $(INCLUDES) $(ALL_NVCCFLAGS) -MMD -MF $(@:.o=.d) -c -o $@ $<
+# Listed, not generated: nvcc's options for that differ between releases.
+KERNEL_HEADERS := $(wildcard server/backend/cuda/*.cuh server/backend/cuda/kernels.h \
+	server/image/*.h common/*.h)
+
+$(BUILD)/obj/%.cu.o: %.cu $(KERNEL_HEADERS) $(SETTINGS)
+	$(call say,NVCC)$(NVCC) $(INCLUDES) $(ALL_NVCCFLAGS) -c -o $@ $<
+
+$(BUILD)/make-sample: $(call objects,deploy/sample.c)
+	$(call link,-ljpeg)
+
+$(BUILD)/sample.jpg: $(BUILD)/make-sample
+	$(call say,DRAW)$< > $@
+
+# A second make, because the first looked for headers before they were installed.
+run:
+	@deploy/install-deps.sh run
+	@$(MAKE) all $(BUILD)/sample.jpg
+	@exec deploy/run.sh $(BUILD)/pinpixd $(BUILD)/sample.jpg $(ARGS)
+
+VERSION := $(shell sed -n 's/.*PINPIX_VERSION "\(.*\)"/\1/p' common/version.h)
+
+dist: all
+	@deploy/dist.sh $(BUILD)/pinpix-$(VERSION)-$(shell uname -m).tar.xz $(BUILD)/pinpixd
+
+lint:
+	@.ci/lint $(ALL_CPPFLAGS) -Itests
+
+help:
+	@sed -n '/^#/!q; s/^# \{0,1\}//p' Makefile
+
+include tests/tests.mk
 
 clean:
 	rm -rf $(BUILD)
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
-.PHONY: all clean
+.PHONY: all run dist lint help clean
 .DELETE_ON_ERROR:
 .SECONDARY:

@@ -72,8 +72,9 @@ say = $(if $(V),,@printf '%-5s %s\n' $(1) $@; )mkdir -p $(@D) && $(NOTHING)
 
 # Objects depend on this file, which changes when the flags do.
 SETTINGS := $(BUILD)/settings
+FLAGS_NOW := $(CC) $(CXX) $(NVCC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_NVCCFLAGS)
 $(SETTINGS): FORCE
-	@mkdir -p $(@D); now='$(CC) $(CXX) $(NVCC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_NVCCFLAGS)'; \
+	@mkdir -p $(@D); now='$(FLAGS_NOW)'; \
 		[ "$$now" = "$$(cat $@ 2>/dev/null)" ] || echo "$$now" > $@
 
 .PHONY: FORCE

@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Packs programs with their libraries into a relocatable archive. Usage: dist.sh ARCHIVE PROGRAM...
+# The programs find ../lib by their run path. glibc and the C++ runtime stay the system's, as the
+# NVIDIA driver is loaded into the same process and needs those.
+set -euo pipefail
+archive=$1
+shift
+name=$(basename "$archive" .tar.xz)
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+top=$stage/$name
+mkdir -p "$top"/{bin,lib,licenses}
+
+# The copyright file of the package that a library came from, where dpkg knows one.
+copy_license() {
+    local real package
+    real=$(realpath "$1")
+    package=$(dpkg-query -S "$real" "${real#/usr}" 2>/dev/null | sed -n '1s/[:,].*//p') || true
+    if [[ -f /usr/share/doc/$package/copyright ]]; then
+        cp "/usr/share/doc/$package/copyright" "$top/licenses/$package"
+    fi
+}
+
+install -s "$@" "$top/bin"
+cp -r README.md docs "$top"
+ldd "$@" | awk '$2 == "=>" { print $1, $3 }' | sort -u | while read -r soname path; do
+    case $soname in
+    libc.so* | libm.so* | libdl.so* | librt.so* | libpthread.so* | libresolv.so* | libmvec.so*) ;;
+    libstdc++.so* | libgcc_s.so*) ;;
+    *)
+        install -m 644 "$path" "$top/lib/$soname"
+        copy_license "$path"
+        ;;
+    esac
+done
+
+XZ_OPT=${XZ_OPT:--3 -T0} tar -C "$stage" --owner=0 --group=0 -cJf "$archive" "$name"
+echo "Wrote $archive. Unpack it anywhere, and run $name/bin/pinpixd."

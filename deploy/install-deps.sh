@@ -1,0 +1,121 @@
+#!/usr/bin/env bash
+# Installs what is missing, on Debian or Ubuntu. Usage: install-deps.sh run|test|ci
+# Each level includes the one before. Libraries are detected by compiling against them, so ones
+# that were installed by other means are left alone.
+set -euo pipefail
+
+level=${1:?usage: install-deps.sh run|test|ci}
+python=${PYTHON:-/usr/bin/python3}
+missing=()
+
+# need_command PACKAGE NAME
+need_command() {
+    command -v "${2%% *}" >/dev/null || missing+=("$1")
+}
+
+# compiles COMPILER LANGUAGE HEADERS FLAG...
+compiles() {
+    local compiler=$1 language=$2 headers=$3 header
+    shift 3
+    {
+        for header in $headers; do echo "#include <$header>"; done
+        echo 'int main(void) { return 0; }'
+    } | $compiler -x "$language" - -o /dev/null "$@" >/dev/null 2>&1
+}
+
+# need_library PACKAGE HEADERS FLAG...
+need_library() {
+    compiles "${CC:-cc}" c "${@:2}" || missing+=("$1")
+}
+
+has_module() {
+    "$python" -c "import $1" 2>/dev/null
+}
+
+# JetPack's OpenCV is the package `libopencv`. Ubuntu's packages would overwrite its files.
+need_opencv_package() {
+    if dpkg-query -W -f '${Status}\n' libopencv nvidia-opencv 2>/dev/null | grep 'ok installed' >/dev/null; then
+        echo "JetPack's OpenCV is installed without its $2. Add them with NVIDIA's packages" \
+            "(sudo apt install nvidia-opencv nvidia-opencv-dev); Ubuntu's $1 would damage it." >&2
+        exit 1
+    fi
+    missing+=("$1")
+}
+
+find_for_run() {
+    need_command make make
+    need_command curl curl
+    need_library libmicrohttpd-dev microhttpd.h -lmicrohttpd
+    need_library libjansson-dev jansson.h -ljansson
+    need_library libjpeg-dev "stdio.h jpeglib.h" -ljpeg
+    need_library libpng-dev png.h -lpng
+    need_library libwebp-dev "webp/encode.h webp/demux.h webp/mux.h" -lwebp -lwebpdemux -lwebpmux
+    need_library libtiff-dev tiffio.h -ltiff
+    need_library libgif-dev gif_lib.h -lgif
+    need_library liblcms2-dev lcms2.h -llcms2
+    # shellcheck disable=SC2086  # OPENCV_INCLUDES is a list of flags
+    compiles "${CXX:-g++}" c++ opencv2/imgproc.hpp ${OPENCV_INCLUDES:-} \
+        -I/usr/local/include/opencv4 -I/usr/include/opencv4 -lopencv_imgproc -lopencv_core ||
+        need_opencv_package libopencv-imgproc-dev headers
+}
+
+find_for_test() {
+    need_library libcmocka-dev "stdarg.h stddef.h stdint.h setjmp.h cmocka.h" -lcmocka
+    need_command xz-utils xz
+    has_module pytest || missing+=(python3-pytest)
+    has_module PIL || missing+=(python3-pil)
+    has_module numpy || missing+=(python3-numpy)
+    has_module cv2 || need_opencv_package python3-opencv "Python bindings"
+}
+
+find_for_ci() {
+    need_command git git
+    need_command clang-format clang-format
+    need_command clang-tidy clang-tidy
+    need_command shellcheck shellcheck
+    has_module flake8 || missing+=(python3-flake8)
+    has_module mypy || missing+=(python3-mypy)
+    if [[ $(uname -m) != aarch64 ]]; then
+        need_command qemu-user qemu-aarch64
+        compiles aarch64-linux-gnu-gcc c stdio.h ||
+            missing+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+    fi
+}
+
+find_missing() {
+    missing=()
+    find_for_run
+    [[ $level == run ]] || find_for_test
+    [[ $level != ci ]] || find_for_ci
+}
+
+install() {
+    local as_root=()
+    if ! command -v apt-get >/dev/null; then
+        echo "Please install this system's equivalents of: $*" >&2
+        exit 1
+    fi
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Installing missing packages: $*"
+    # One broken source of packages need not stop the install.
+    "${as_root[@]}" apt-get update -qq || true
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "$@"
+}
+
+# Without the compilers, every library would look missing.
+need_command gcc "${CC:-cc}"
+need_command g++ "${CXX:-g++}"
+if ((${#missing[@]})); then
+    install "${missing[@]}" libc6-dev
+fi
+
+find_missing
+if ((${#missing[@]})); then
+    install "${missing[@]}"
+    find_missing
+fi
+if ((${#missing[@]})); then
+    echo "Still not usable after installing: ${missing[*]}" >&2
+    exit 1
+fi
