@@ -1,25 +1,12 @@
 #include "http/reply.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "http/report.h"
 #include "http/routes.h"
 
-#if MHD_VERSION >= 0x00097300
-static struct MHD_Response *gather(const struct bytes *pieces, size_t count)
-{
-    struct MHD_IoVec *vectors = malloc(count * sizeof *vectors);
-    if (!vectors)
-        return NULL;
-    for (size_t i = 0; i < count; i++)
-        vectors[i] = (struct MHD_IoVec){pieces[i].data, pieces[i].size};
-    struct MHD_Response *response = MHD_create_response_from_iovec(vectors, count, NULL, NULL);
-    free(vectors);
-    return response;
-}
-#else
-/* Older releases cannot gather, so the pieces pass through the connection's own buffer. */
 static ssize_t read_pieces(void *context, uint64_t position, char *to, size_t room)
 {
     const struct bytes *piece = context;
@@ -30,14 +17,28 @@ static ssize_t read_pieces(void *context, uint64_t position, char *to, size_t ro
     return (ssize_t)size;
 }
 
-static struct MHD_Response *gather(const struct bytes *pieces, size_t count)
+/* The pieces pass through the connection's own buffer. */
+static struct MHD_Response *stream(const struct bytes *pieces, size_t count)
 {
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++)
         total += pieces[i].size;
     return MHD_create_response_from_callback(total, 64 * KIB, read_pieces, (void *)pieces, NULL);
 }
+
+static struct MHD_Response *gather(const struct bytes *pieces, size_t count)
+{
+#if MHD_VERSION >= 0x00097300
+    /* Given more than one write can take, libmicrohttpd waits for an event that never comes. */
+    if (count <= IOV_MAX) {
+        struct MHD_IoVec vectors[IOV_MAX];
+        for (size_t i = 0; i < count; i++)
+            vectors[i] = (struct MHD_IoVec){pieces[i].data, pieces[i].size};
+        return MHD_create_response_from_iovec(vectors, count, NULL, NULL);
+    }
 #endif
+    return stream(pieces, count);
+}
 
 struct MHD_Response *reply_over(const struct bytes *pieces, size_t count)
 {
