@@ -44,7 +44,7 @@ static bool authorize(const struct request *r, const char *path, struct error *e
 {
     static const char scheme[] = "Bearer ";
     const char *token = r->service->config->token;
-    if (!*token || strncmp(path, "/v1/", 4) != 0)
+    if (!*token || (strncmp(path, "/v1/", 4) != 0 && strcmp(path, "/metrics") != 0))
         return true;
 
     const char *given = request_header(r, "Authorization");

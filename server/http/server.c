@@ -39,6 +39,18 @@ static unsigned connection_limit(void)
     return MIN(limit.rlim_cur - MIN(limit.rlim_cur / 2, SPARE_DESCRIPTORS), MAX_CONNECTIONS);
 }
 
+/* A %00 would cut a path or a parameter short, and what is left might pass for valid. */
+static size_t unescape(void *context, struct MHD_Connection *connection, char *text)
+{
+    (void)context;
+    (void)connection;
+    const size_t size = MHD_http_unescape(text);
+    for (size_t i = 0; i < size; i++)
+        if (!text[i])
+            text[i] = '?';
+    return size;
+}
+
 static struct MHD_Daemon *start_daemon(struct service *service, int fd)
 {
     const struct server_config *config = service->config;
@@ -51,6 +63,7 @@ static struct MHD_Daemon *start_daemon(struct service *service, int fd)
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, config->timeout, NULL},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)request_complete, service},
+        {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)unescape, NULL},
         {MHD_OPTION_END, 0, NULL},
     };
     return MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ITC,
