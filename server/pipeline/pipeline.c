@@ -81,13 +81,12 @@ static void requeue(struct pipeline *p, struct job *job)
  * Does one file. The rest of a batch goes to the back of the queue, where idle workers share it
  * and other requests get their turn. Raw frames go one after another, though: the GPU reads them
  * in the upload, and managed memory belongs to one stream at a time.
+ * Returns whether the job is over.
  */
-static void take_turn(struct pipeline *p, int lane, struct job *job)
+static bool take_turn(struct pipeline *p, int lane, struct job *job)
 {
-    if (!job->opened && !open_job(job)) {
-        end_job(p, job);
-        return;
-    }
+    if (!job->opened && !open_job(job))
+        return true;
     const unsigned file = job->next_file++;
     const bool more = job->next_file < job->file_count, in_order = job->outputs[0].src_format;
 
@@ -95,9 +94,10 @@ static void take_turn(struct pipeline *p, int lane, struct job *job)
         requeue(p, job);
     process_file(&p->config.place, lane, job, file);
     if (--job->files_left == 0)
-        end_job(p, job);
-    else if (more && in_order)
+        return true;
+    if (more && in_order)
         requeue(p, job);
+    return false;
 }
 
 static void *work(void *argument)
@@ -114,9 +114,14 @@ static void *work(void *argument)
         struct job *job = unlink_job(p, &p->head);
         p->idle--;
         pthread_mutex_unlock(&p->lock);
-        take_turn(p, (int)(worker - p->threads), job);
+        const bool over = take_turn(p, (int)(worker - p->threads), job);
         pthread_mutex_lock(&p->lock);
         p->idle++;
+        if (over) { /* idle first, or the client's next request could find this worker busy */
+            pthread_mutex_unlock(&p->lock);
+            end_job(p, job);
+            pthread_mutex_lock(&p->lock);
+        }
     }
     pthread_mutex_unlock(&p->lock);
     return NULL;
