@@ -256,6 +256,9 @@ class Server:
         pools = ("pool", "device_pool")
         wait_until(lambda: not any(self.status().get(p, {}).get("in_use_bytes") for p in pools))
 
+    def wait_until_in_use(self, size):
+        wait_until(lambda: self.status()["pool"]["in_use_bytes"] >= size)
+
     def stop(self):
         """Stops it as an operator would, and demands a clean exit. Sanitizers report here."""
         if not self.has_ended():

@@ -1,0 +1,139 @@
+"""What a query may say, and the 400 that names what it may not."""
+
+import pytest
+from reference import jpeg, noise, png
+
+pytestmark = pytest.mark.cpu_only
+
+FILE = png(noise(40, 30))
+BOX = "width=8&height=8"
+FRAME = "src_format=gray&src_width=4&src_height=4"
+CROPS = "crop=0,0,4,4&crop=1,1,4,4"
+FLOATS = "format=raw&dtype=f32"
+
+# For each parameter: a query in which it may stand, a good value, and bad ones.
+VALUES = {
+    "width": ("", "65", ["0", "-1", "65536", "4294967297", "1.5", "10px", "0x10", "nan", "1,2"]),
+    "height": ("", "1", ["0", "65536", "1e2"]),
+    "fit": (BOX, "cover", ["outside"]),
+    "enlarge": ("", "0", ["yes", "2"]),
+    "filter": ("", "area", ["bicubic"]),
+    "antialias": ("", "false", ["no"]),
+    "color": ("", "grey", ["cmyk"]),
+    "background": ("", "00fF00", ["fff", "white", "1234567", "12345g", "-12345"]),
+    "orient": ("", "1", ["auto"]),
+    "crop": ("", "1,1,5,5", ["1,2,3", "1,2,3,4,5", "0,0,0,5", "0,0,5,-1", "a,b,c,d", "0,0,inf,1",
+                             "0,0,1e300,1", "1,2,3,4,", "40,0,5,5", "0,-5,5,5"]),
+    "stack": (f"{BOX}&fit=fill&format=raw", "true", ["3"]),
+    "rotate": ("", "270", ["45", "-90", "360"]),
+    "flip": ("", "v", ["hv"]),
+    "format": ("", "jpg", ["gif", "auto"]),
+    "quality": ("", "100", ["0", "101", "0.8"]),
+    "exact": ("", "true", ["maybe"]),
+    "icc": ("", "drop", ["p3"]),
+    "dtype": ("format=raw", "f16", ["f64"]),
+    "layout": ("format=raw", "chw", ["nchw"]),
+    "mean": (FLOATS, "0.5,-1,2e-1", ["1,2", "1,2,3,4", "1,2,3,4,5", "x", "nan", "1e99"]),
+    "std": (FLOATS, "0.5", ["0", "1,0,1", "1,2"]),
+    "src_format": ("src_width=4&src_height=4", "nv12", ["nv21"]),
+    "src_width": ("src_format=gray&src_height=4", "4", ["0", "65536"]),
+    "src_height": ("src_format=gray&src_width=4", "4", ["0", "65536"]),
+    "src_stride": (FRAME, "5", ["0", "3", "-4", "4.5", "4,4", "99999999999"]),
+    "src_offset": (FRAME, "1", ["-1", "0.5", "0,0", "1e30"]),
+    "src_matrix": (FRAME, "bt709", ["bt2020"]),
+    "src_range": (FRAME, "full", ["tv"]),
+    "max_wait": ("", "60000", ["-1", "1s"]),
+}
+
+
+def send(server, query):
+    return server.post(f"/v1/process?{query}", FILE)
+
+
+@pytest.mark.parametrize("name", VALUES)
+def test_bad_values(server, name):
+    context, good, bad = VALUES[name]
+    send(server, f"{context}&{name}={good}").ok()
+    for tail in ["", "=", *(f"={value}" for value in bad)]:
+        send(server, f"{context}&{name}{tail}").refused(400, "bad_parameter", name)
+
+
+@pytest.mark.parametrize("name", [name for name in VALUES if name != "crop"])
+def test_repeats(server, name):
+    context, good, _ = VALUES[name]
+    send(server, f"{context}&{name}={good}&{name}={good}").refused(400, "bad_parameter", name)
+
+
+@pytest.mark.parametrize("query, word", [
+    ("widht=5", "widht"),
+    ("WIDTH=5", "WIDTH"),
+    ("url=a.jpg", "url"),
+    ("%ff%22%0a=1", "unknown"),
+    ("x" * 5000 + "=1", "xxx"),
+    ("width=5%00junk", "width"),
+    ("width%00junk=5", "width"),
+], ids=lambda text: text[:20])
+def test_unknown_parameters(server, query, word):
+    send(server, query).refused(400, "bad_parameter", word)
+
+
+def test_the_contracts_own_example(server):
+    assert send(server, "width=0").json() == {"error": {
+        "code": "bad_parameter", "message": "width must be between 1 and 65535, got 0"}}
+
+
+@pytest.mark.parametrize("query, words", [
+    ("fit=cover&width=8", "fit height"),
+    ("fit=contain&height=8", "fit width"),
+    ("fit=fill", "fit"),
+    (f"{BOX}&fit=cover&enlarge=false", "enlarge cover"),
+    (f"{BOX}&fit=fill&enlarge=false", "enlarge fill"),
+    ("color=rgba&format=jpeg", "rgba jpeg"),
+    ("color=bgr", "bgr"),
+    ("color=bgr&format=png", "bgr"),
+    ("format=raw&mean=0.5", "mean dtype"),
+    ("format=npy&dtype=u8&std=2", "std dtype"),
+    (f"{FLOATS}&color=gray&mean=1,2,3", "mean"),
+    ("dtype=f32&format=png", "dtype"),
+    ("layout=chw&format=jpeg", "layout"),
+    (f"{CROPS}&{BOX}&fit=fill", "stack npy"),
+    (f"{CROPS}&{BOX}&format=raw", "stack fit"),
+    (f"{CROPS}&{BOX}&fit=fill&format=raw&stack=false", "stack crop"),
+    ("stack=true&format=raw", "stack fit"),
+    ("src_format=rgb&src_width=4", "src_height"),
+    ("src_width=4&src_height=4", "src_format"),
+    ("src_stride=4", "src_stride src_format"),
+])
+def test_contradictions(server, query, words):
+    send(server, query).refused(400, "bad_parameter", *words.split())
+
+
+def test_rgba_cannot_go_into_a_default_jpeg(server):
+    server.process(jpeg(noise(8, 8)), color="rgba").refused(400, "bad_parameter", "rgba", "jpeg")
+
+
+@pytest.mark.parametrize("query, side", [
+    ("width=65501&height=1&fit=fill&format=jpeg", "width"),
+    ("width=1&height=16384&fit=fill&format=webp", "height"),
+    ("height=60000&format=jpeg", "width"),
+])
+def test_a_side_that_the_format_cannot_hold(server, query, side):
+    send(server, query).refused(400, "bad_parameter", side)
+
+
+def test_the_longest_side_of_a_jpeg(server):
+    assert send(server, "width=65500&height=1&fit=fill&format=jpeg").image().size == (65500, 1)
+
+
+@pytest.mark.parametrize("query, same", [
+    (f"{BOX}&fit=COVER&filter=Cubic&color=GREY&format=JPG&flip=H&antialias=False",
+     f"{BOX}&fit=cover&filter=cubic&color=gray&format=jpeg&flip=h&antialias=0"),
+    ("width=9&fit=inside&enlarge=true&filter=lanczos&antialias=1&color=auto&background=ffffff"
+     "&orient=true&rotate=0&format=png&exact=true&icc=keep&dtype=u8&layout=hwc", "width=9"),
+    ("quality=3&background=123456&src_matrix=bt709&src_range=full", ""),
+    ("crop=1%2C2%2C3%2C4", "crop=1,2,3,4"),
+    (f"{BOX}&fit=contain&background=%23102030", f"{BOX}&fit=contain&background=102030"),
+    ("&width=9&&", "width=9"),
+], ids=["any case", "defaults", "no effect", "escaped", "hash", "stray"])
+def test_equal_spellings(server, query, same):
+    assert send(server, query).ok().body == send(server, same).ok().body
