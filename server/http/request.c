@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "base/clock.h"
 #include "http/reply.h"
@@ -127,12 +128,26 @@ static bool may_drain(const struct request *r, uint64_t length)
     return length <= r->service->config->max_body + DRAIN_MARGIN;
 }
 
+/*
+ * libmicrohttpd waits on edges, and misses a hang-up that came with the last bytes that it read.
+ * The request would then keep its buffer until the timeout. shutdown() makes a new edge.
+ */
+static void notice_hang_up(const struct request *r)
+{
+    const int fd =
+        MHD_get_connection_info(r->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    char next;
+    if (recv(fd, &next, 1, MSG_PEEK | MSG_DONTWAIT) == 0)
+        shutdown(fd, SHUT_RD);
+}
+
 static mhd_result begin(struct request *r, const char *path, const char *method)
 {
     struct error *err = &r->job.error;
     r->job.began = clock_ms();
     r->service->active++;
     choose_id(r, r->service->requests++);
+    notice_hang_up(r);
 
     if (r->service->closed)
         error_set(err, STATUS_BUSY, "the server is stopping");
@@ -149,6 +164,8 @@ static mhd_result begin(struct request *r, const char *path, const char *method)
 static mhd_result receive(struct request *r, struct bytes piece)
 {
     r->upload.received += piece.size;
+    if (r->upload.received != declared_length(r))
+        notice_hang_up(r);
     if (!r->job.error.status && r->route->open)
         upload_append(&r->upload, r->service->place->pool, piece, &r->job.error);
     /* libmicrohttpd cannot reply in mid-upload, so an endless body can only be cut off. */

@@ -1,5 +1,8 @@
 """The ways in which an image arrives: raw, chunked, and forms as each client writes them."""
 
+import signal
+import socket
+
 import pytest
 from forms import BOUNDARY, dotnet_form, field, file_part, form, parts_of
 from harness import curl, exchange, read_reply
@@ -14,6 +17,12 @@ URL = "/v1/process?format=raw"
 
 def assert_arrived(reply, picture=PICTURE):
     assert reply.ok().body == picture.tobytes()
+
+
+@pytest.fixture(scope="module")
+def patient(start_for_module):
+    """No timeout frees what this server forgets."""
+    return start_for_module("--timeout=86400")
 
 
 @pytest.mark.parametrize("arguments", [
@@ -152,18 +161,45 @@ def test_an_upload_too_large_to_drain_is_refused_at_once(server):
     ({"Content-Length": len(FILE)}, FILE[:5000]),
     ({"Transfer-Encoding": "chunked"}, b"1388\r\n" + FILE[:5000] + b"\r\n"),
 ], ids=["raw", "chunked"])
-def test_an_abandoned_upload_gives_its_buffer_back(server, headers, start):
-    server.wait_until_idle()
-    with server.begin_post(URL, headers, start):
-        server.wait_until_in_use(5000)
-    server.wait_until_idle()
-    assert_arrived(server.post(URL, FILE))
+def test_an_abandoned_upload_gives_its_buffer_back(patient, headers, start):
+    patient.wait_until_idle()
+    with patient.begin_post(URL, headers, start):
+        patient.wait_until_in_use(5000)
+    patient.wait_until_idle()
+    assert_arrived(patient.post(URL, FILE))
 
 
-def test_an_abandoned_reply_gives_its_buffer_back(server):
+@pytest.mark.parametrize("headers, start", [
+    ({"Content-Length": len(FILE)}, b""),
+    ({"Content-Length": len(FILE)}, FILE[:5000]),
+    ({"Transfer-Encoding": "chunked"}, b"1388\r\n" + FILE[:5000] + b"\r\n"),
+], ids=["headers", "raw", "chunked"])
+def test_a_hang_up_that_comes_with_the_last_bytes_is_seen(patient, headers, start):
+    patient.child.send_signal(signal.SIGSTOP)  # so that both wait for it together
+    try:
+        sock = patient.begin_post(URL, headers, start)
+        sock.shutdown(socket.SHUT_WR)
+    finally:
+        patient.child.send_signal(signal.SIGCONT)
+    with sock:
+        assert sock.recv(1) == b""
+    patient.wait_until_idle()
+
+
+def test_an_abandoned_reply_gives_its_buffer_back(patient):
     url = URL + "&width=3000&filter=nearest"
-    with server.begin_post(url, {"Content-Length": len(SMALL)}, SMALL) as sock:
+    with patient.begin_post(url, {"Content-Length": len(SMALL)}, SMALL) as sock:
         assert sock.recv(12) == b"HTTP/1.1 200"
-        server.wait_until_in_use(3000 * 3000 * 3)
-    server.wait_until_idle()
-    assert_arrived(server.post(URL, FILE))
+        patient.wait_until_in_use(3000 * 3000 * 3)
+    patient.wait_until_idle()
+    assert_arrived(patient.post(URL, FILE))
+
+
+@pytest.mark.parametrize("headers, body", [
+    ({"Content-Length": len(FILE)}, FILE),
+    ({"Transfer-Encoding": "chunked"}, b"%x\r\n%s\r\n0\r\n\r\n" % (len(FILE), FILE)),
+], ids=["raw", "chunked"])
+def test_a_client_that_closes_its_half_still_gets_the_reply(server, headers, body):
+    with server.begin_post(URL, headers, body) as sock:
+        sock.shutdown(socket.SHUT_WR)
+        assert_arrived(read_reply(sock))
