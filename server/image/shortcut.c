@@ -1,10 +1,11 @@
 #include "image/shortcut.h"
 
-/*
- * The reduction left to the real filter. With less, photographs fall under 42 dB. The linear
- * filter is soft, so the decoder's own blur shows sooner beside it.
- */
-enum { FILTER_SHARE = 2, LINEAR_SHARE = 3 };
+enum {
+    /* The least reduction left to the real filter. With less, photographs fall under 42 dB. */
+    FILTER_SHARE = 2,
+    /* In a smaller result, colour changes at every pixel, and a few blocks decide its error. */
+    FEW_PIXELS = 96 * 96,
+};
 
 static bool is_exact(const struct plan *plan)
 {
@@ -25,6 +26,25 @@ static bool reduces_by(const struct geometry *g, int factor)
 static bool edges_fall_between(int start, int length, int whole, int step)
 {
     return start % step == 0 && (length % step == 0 || start + length == whole);
+}
+
+static bool is_small(const struct geometry *g)
+{
+    return (int64_t)g->x.kept * g->y.kept < FEW_PIXELS;
+}
+
+/* Each case in which the decoder's own blur shows sooner leaves the filter more to do. */
+static int choose_share(const struct plan *plan, const struct source *source,
+                        const struct shortcuts *s)
+{
+    const struct geometry *g = &plan->geometry;
+    const bool soft = plan->params->filter == FILTER_LINEAR;
+    /* A crop may hold the detail without the calm parts that make up for it. */
+    const bool dense =
+        is_small(g) || g->region.width < source->width || g->region.height < source->height;
+    /* As in 4:2:2, whose chroma libjpeg shrinks as far as luma and then stretches again. */
+    const bool coarse_chroma = source->chroma_x != source->chroma_y && !s->luma && !s->planes;
+    return FILTER_SHARE + soft + dense + coarse_chroma;
 }
 
 static int choose_shrink(const struct geometry *g, const struct source *source, int share)
@@ -52,13 +72,11 @@ struct shortcuts shortcuts_choose(const struct plan *plan, const struct source *
     /* Without antialiasing the aliasing is the result, and a stack's crops differ in scale. */
     if (!plan->params->antialias || params_stacked(plan->params))
         return s;
-    const int share = plan->params->filter == FILTER_LINEAR ? LINEAR_SHARE : FILTER_SHARE;
-    if (source->can_shrink)
-        s.shrink = choose_shrink(g, source, share);
-
     const bool padded = g->x.canvas > g->x.kept || g->y.canvas > g->y.kept;
     s.planes = separable && source->chroma_x && plan->format == FORMAT_JPEG &&
-               plan->pixels == PIXEL_RGB && !padded && reduces_by(g, FILTER_SHARE);
+               plan->pixels == PIXEL_RGB && !padded && !is_small(g) && reduces_by(g, FILTER_SHARE);
+    if (source->can_shrink)
+        s.shrink = choose_shrink(g, source, choose_share(plan, source, &s));
 
     /* libjpeg shrinks 4:2:0 chroma by half as much as luma, which leaves them the same size. */
     const bool levelled = s.shrink > 1 && source->chroma_x == 2 && source->chroma_y == 2;

@@ -1,0 +1,111 @@
+"""exact=false: what its shortcuts may cost, and where it takes none."""
+
+import numpy as np
+import pytest
+import reference as ref
+from forms import batch, parts_of
+from harness import shared, shared_names
+from reference import distance, jpeg, noise, psnr
+
+
+def assert_within_bounds(server, file, cases):
+    """One batch, so that the exact results share their decode."""
+    kinds = [{"format": "raw"}, {"format": "raw", "exact": False}, {"format": "jpeg"}]
+    outputs = [{**case, **kind} for case in cases for kind in kinds]
+    results = [part.pixels() for part in parts_of(batch(server, [file], outputs)).values()]
+    for i, case in enumerate(cases):
+        exact, quick, encoded = results[3 * i : 3 * i + 3]
+        best = ref.decode(jpeg(exact, case.get("quality", 85)))
+        assert psnr(quick, exact) > 42, case
+        assert psnr(encoded, exact) > psnr(best, exact) - 0.5, case
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("name", shared_names("photos/*.jpg", "bench/camera-[134].jpg"))
+def test_bounds_on_photographs(server, name):
+    file = shared(name)
+    width = server.post("/v1/info", file).ok().json()["width"]
+    assert_within_bounds(server, file, [  # each at the edge of one more shortcut
+        {"width": width // 4},
+        {"width": width // 6, "filter": "linear", "quality": 60},
+        {"width": width // 8, "filter": "cubic", "color": "gray"},
+        {"width": width // 16},
+        {"width": 201, "height": 149, "fit": "cover", "rotate": 90, "filter": "cubic"},
+    ])
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("name, case", [
+    ("photos/canon-lamps.jpg", {"crop": (144, 984, 1256, 968), "height": 56}),
+    ("photos/canon-lamps.jpg", {"crop": (448, 1088, 288, 592), "width": 16, "filter": "cubic"}),
+    ("photos/canon-lamps.jpg", {"width": 25, "height": 20, "fit": "fill", "filter": "linear"}),
+    ("bench/square-1.jpg", {"width": 22, "filter": "linear"}),
+])
+def test_bounds_where_detail_is_dense(server, name, case):
+    assert_within_bounds(server, shared(name), [case])
+
+
+@pytest.mark.parametrize("subsampling", ["4:4:4", "4:2:2", "4:2:0"])
+@pytest.mark.parametrize("orientation", [1, 3, 6, 7])
+def test_shortcuts_keep_the_geometry(server, subsampling, orientation):
+    file = jpeg(ref.smooth(403, 275), 95, subsampling=subsampling, orientation=orientation)
+    for case in [
+        {"width": 131},
+        {"width": 63, "flip": "h"},
+        {"width": 33, "color": "gray"},
+        {"width": 17},
+        {"width": 41, "height": 61, "fit": "cover"},
+        {"width": 51, "height": 51, "fit": "contain"},
+        {"width": 45, "crop": (16, 32, 192, 160)},
+        {"width": 45, "crop": (17, 31, 191, 163)},
+    ]:
+        exact = server.process(file, format="raw", **case).pixels()
+        quick = server.process(file, format="raw", exact=False, **case).pixels()
+        encoded = server.process(file, **case).pixels()
+        assert psnr(quick, exact) > 42, case
+        # The 0.5 dB are for photographs: JPEG itself loses almost nothing of this picture.
+        assert psnr(encoded, exact) > psnr(ref.decode(jpeg(exact)), exact) - 1, case
+
+
+@pytest.mark.parametrize("crop", [(64, 64, 128, 128), (67, 61, 122, 130), (68, 60, 124, 132)])
+def test_a_shrunk_crop_shows_nothing_from_outside(server, crop):
+    x, y, width, height = crop
+    pixels = ref.flat(256, 256, [255])
+    pixels[y : y + height, x : x + width] = 0
+    reply = server.process(jpeg(pixels, 100), crop=crop, width=7, format="png", exact=False)
+    assert distance(reply.pixels(), 0) <= 1
+
+
+@pytest.mark.parametrize("filter", ["area", "nearest"])
+@pytest.mark.parametrize("color", ["rgb", "gray"])
+def test_area_and_nearest_take_no_shortcuts(server, filter, color):
+    file = jpeg(noise(320, 240))
+    exact, quick = (
+        server.process(file, width=20, filter=filter, color=color, exact=each).ok().body
+        for each in (True, False)
+    )
+    assert exact == quick
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("format, default", [("jpeg", False), ("png", True), ("raw", True)])
+def test_default_of_exact(server, format, default):
+    file = jpeg(noise(320, 240))
+    bodies = {each: server.process(file, width=40, format=format, exact=each).ok().body
+              for each in (None, True, False)}
+    assert bodies[None] == bodies[default] != bodies[not default]
+
+
+@pytest.mark.cpu_only
+def test_without_antialias_a_jpeg_is_exact_by_default(server):
+    file, params = jpeg(noise(320, 240)), {"width": 40, "antialias": False, "color": "gray"}
+    exact = server.process(file, format="png", **params).pixels()
+    assert np.array_equal(server.process(file, **params).pixels(), ref.decode(jpeg(exact)))
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("size", [(500, 399), (257, 129), (1001, 17), (33, 700)])
+def test_the_size_never_changes(server, size):
+    file = jpeg(ref.smooth(*size))
+    for width in (1, 2, 7, 15, 16, 31, 62, 100, 125):
+        assert server.process(file, width=width).image().size == ref.scaled_size(size, width)
