@@ -19,6 +19,11 @@ static inline unsigned sample_at(const struct samples *s, int bits, size_t index
     return window >> (-end % 8) & ((1u << bits) - 1);
 }
 
+unsigned samples_get(const struct samples *from, size_t index)
+{
+    return sample_at(from, from->bits, from->first + index * from->step);
+}
+
 static inline void read_run(struct samples s, int bits, uint8_t *to, size_t to_step, size_t count)
 {
     /* sample_scale() without its division: 40 fraction bits are exact for 16-bit samples. */

@@ -15,6 +15,9 @@ struct samples {
     size_t first, step; /* counted in samples */
 };
 
+/* As stored. */
+unsigned samples_get(const struct samples *from, size_t index);
+
 /* Scales to 8 bits, rounding to nearest. A sample above `white` is white. */
 void samples_read(const struct samples *from, uint8_t *to, size_t to_step, size_t count);
 

@@ -119,7 +119,8 @@ static void find_alpha(const struct tiff_file *file, struct tiff_page *page)
     const bool untagged = page->colors == TIFF_RGB && page->samples == 4 &&
                           exif_number(file->bytes, TIFFTAG_SAMPLESPERPIXEL, 0) &&
                           exif_number(file->bytes, TIFFTAG_EXTRASAMPLES, UINT32_MAX) == UINT32_MAX;
-    page->is_premultiplied = kind == EXTRASAMPLE_ASSOCALPHA;
+    page->is_premultiplied =
+        kind == EXTRASAMPLE_ASSOCALPHA && (page->colors == TIFF_GRAY || page->colors == TIFF_RGB);
     page->has_alpha = kind != EXTRASAMPLE_UNSPECIFIED || untagged;
 }
 

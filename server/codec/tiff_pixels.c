@@ -93,26 +93,31 @@ static void convert_colors(const struct reader *r, const uint8_t *row, size_t x,
     }
 }
 
-static void unpremultiply(uint8_t *pixel, int channels, size_t count)
+/* Divides before scaling to 8 bits, so that faint pixels keep their colour. */
+static void unpremultiply(const struct reader *r, const uint8_t *row, uint8_t *to, size_t count)
 {
-    for (; count--; pixel += channels) {
-        const unsigned alpha = pixel[channels - 1];
-        for (int c = 0; alpha != 255 && c < channels - 1; c++)
-            pixel[c] = alpha ? sample_scale(pixel[c], alpha) : 0;
+    const struct samples alphas = sample_in(r->page, row, 0, r->page->color_samples);
+    for (int s = 0; s < r->page->color_samples; s++) {
+        const struct samples colors = sample_in(r->page, row, 0, s);
+        for (size_t x = 0; x < count; x++) {
+            const unsigned alpha = samples_get(&alphas, x);
+            to[x * r->channels + s] = alpha ? sample_scale(samples_get(&colors, x), alpha) : 0;
+        }
     }
 }
 
 static void convert_row(const struct reader *r, const uint8_t *row, uint8_t *to, size_t count)
 {
     const struct tiff_page *page = r->page;
-    for (size_t x = 0; x < count; x += RUN)
-        convert_colors(r, row, x, to + x * r->channels, MIN(RUN, count - x));
-    if (!page->has_alpha)
-        return;
-    const struct samples alpha = sample_in(page, row, 0, page->color_samples);
-    samples_read(&alpha, to + r->channels - 1, r->channels, count);
-    if (page->is_premultiplied && page->colors != TIFF_CMYK)
-        unpremultiply(to, r->channels, count);
+    if (page->is_premultiplied)
+        unpremultiply(r, row, to, count);
+    else
+        for (size_t x = 0; x < count; x += RUN)
+            convert_colors(r, row, x, to + x * r->channels, MIN(RUN, count - x));
+    if (page->has_alpha) {
+        const struct samples alphas = sample_in(page, row, 0, page->color_samples);
+        samples_read(&alphas, to + r->channels - 1, r->channels, count);
+    }
 }
 
 static bool convert_block(const struct reader *r, uint32_t x, uint32_t y)

@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 
 enum {
-    /* Speed before size: the last method without a rate-distortion search. */
+    /* Twice as fast as the default, 4, for 4% more bytes. Method 1 would add another 20%. */
     METHOD = 2,
     /* VP8 has 512 KiB for all block modes and 16 MiB for each partition of coefficients. */
     MANY_PIXELS = 8000000,
@@ -14,13 +14,15 @@ enum {
 
 struct encode_needs webp_encode_needs(const struct layout *layout, size_t profile_size)
 {
-    /* Noise at quality 100 takes under 2 bytes a pixel, and alpha is at worst stored as it is. */
+    /* Noise at quality 100 takes some 3.1 bytes a pixel, and alpha is at worst stored as it is. */
     const size_t pixels =
         ROUND_UP((size_t)layout->width, 16) * ROUND_UP((size_t)layout->height, 16);
     const bool alpha = format_has_alpha(layout->format);
+
+    /* libwebp holds the YUV planes and the whole file. Alpha goes through its lossless encoder. */
     return (struct encode_needs){
-        .output = pixels * (alpha ? 3 : 2) + profile_size + 4 * KIB,
-        .memory = MIB + pixels * (alpha ? 32 : 6), /* alpha goes through the lossless encoder */
+        .output = pixels * (alpha ? 5 : 4) + profile_size + 4 * KIB,
+        .memory = MIB + pixels * (alpha ? 40 : 8),
     };
 }
 
