@@ -1,0 +1,76 @@
+"""JPEG's variants and faults. The public files cover the kinds that Pillow cannot write."""
+
+import numpy as np
+import pytest
+from harness import shared
+from image_files import assert_close, decoded, load, noise, patched, picture, save, smooth
+from PIL import Image
+
+pytestmark = pytest.mark.cpu_only
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("subsampling", [0, 1, 2])
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+def test_kind(server, mode, subsampling, progressive):
+    image = picture(noise(21, 35)).convert(mode)
+    file = save(image, "JPEG", subsampling=subsampling, progressive=progressive, optimize=True)
+    assert_close(decoded(server, file), load(file), within=mode == "CMYK")
+
+
+def test_cmyk_with_black_ink(server):
+    file = save(Image.frombytes("CMYK", (35, 21), noise(21, 35, 4).tobytes()), "JPEG")
+    assert_close(decoded(server, file), load(file), within=1)
+
+
+def test_cmyk_is_words_on_white(server):
+    pixels = server.process(shared("jpeg/jpg-cmyk-2.jpg")).pixels().reshape(-1, 3).astype(int)
+    assert np.median(pixels, axis=0).min() > 245
+    for ink in [(0, 255, 255), (255, 0, 255), (255, 255, 0), (0, 0, 0)]:
+        assert ((pixels > 127) == (np.array(ink) > 127)).all(axis=1).any()
+
+
+def test_ycck_is_red_on_black(server):
+    pixels = server.process(shared("jpeg/ycck-photoshop.jpg")).pixels().reshape(-1, 3).astype(int)
+    assert np.median(pixels, axis=0).max() < 40
+    assert np.abs(pixels - (255, 0, 0)).max(axis=1).min() < 60
+
+
+def test_harmless_warnings(server):
+    file = save(noise(32, 48), "JPEG")
+    scan = file.index(b"\xff\xda")
+    zeroed_scan_header = patched(file, scan + 2 + file[scan + 3] - 3, bytes(3))
+    stray_bytes = file[:scan] + b"\0\1\2" + file[scan:]
+    future_jfif = patched(file, 11, b"\7")
+    padded_data = file[:-2] + bytes(40) + file[-2:]
+    for each in (zeroed_scan_header, stray_bytes, future_jfif, padded_data):
+        assert_close(decoded(server, each), load(file))
+
+
+@pytest.mark.parametrize("name", ["testorig", "made-odd-420-progressive", "made-odd-420-restart"])
+def test_without_end_marker(server, name):
+    file = shared(f"jpeg/{name}.jpg")
+    assert_close(decoded(server, file[:-2]), load(file))
+    half = file[: len(file) // 2]
+    for params in ({}, {"width": 20}, {"width": 20, "color": "gray"}):
+        server.process(half, **params).refused(422, "bad_image", "missing")
+        server.process(half + b"\xff\xd9", **params).refused(422, "bad_image", "missing")
+
+
+def test_cut_between_scans(server):
+    file = save(smooth(32, 48), "JPEG", progressive=True)
+    server.process(file[: file.rindex(b"\xff\xc4")]).refused(422, "bad_image", "missing")
+
+
+@pytest.mark.parametrize("name", ["made-odd-arith-progressive", "suite-base-32x32x8_ycbcr"])
+def test_truncated_public_kinds(server, name):
+    file = shared(f"jpeg/{name}.jpg")
+    for size in (len(file) // 2, file.rindex(b"\xff\xda"), len(file) - 30):
+        server.process(file[:size]).refused(422, "bad_image", "missing")
+
+
+@pytest.mark.parametrize("marker, precision", [(0xC1, 12), (0xC3, 8), (0xC5, 8)])
+def test_unsupported_process_is_named(server, marker, precision):
+    file = save(smooth(8, 8), "JPEG")
+    file = patched(file, file.index(b"\xff\xc0") + 1, bytes([marker, 0, 17, precision]))
+    server.process(file).refused(415, "unsupported_format", "JPEG", "8-bit")

@@ -1,0 +1,77 @@
+"""A 415 says what was sent and what is accepted."""
+
+import base64
+import gzip
+import struct
+
+import image_files as files
+import pytest
+
+pytestmark = pytest.mark.cpu_only
+
+JPEG, PNG = (files.save(files.smooth(16, 16), format) for format in ("JPEG", "PNG"))
+ACCEPTED = ("JPEG, PNG, WebP, GIF, BMP, TIFF or PNM", "src_format", "src_height")
+
+
+def media(*brands):
+    box = b"ftyp" + brands[0] + bytes(4) + b"".join(brands[1:])
+    return struct.pack(">I", len(box) + 4) + box + b"\0\0\0\x08meta"
+
+
+CASES = [
+    ("HEIC", media(b"heic", b"mif1")),
+    ("HEIC", media(b"mif1", b"heix")),
+    ("AVIF", media(b"avif", b"mif1")),
+    ("AVIF", media(b"mif1", b"miaf", b"avif")),
+    ("JPEG XL", b"\xff\x0a\xfa\x1f" + bytes(20)),
+    ("JPEG XL", b"\0\0\0\x0cJXL \r\n\x87\n" + media(b"jxl ")),
+    ("JPEG 2000", b"\0\0\0\x0cjP  \r\n\x87\n"),
+    ("JPEG 2000", b"\xff\x4f\xff\x51\0\x2f"),
+    ("PDF", b"%PDF-1.7\n%\xe2\xe3\n"),
+    ("PSD", b"8BPS\0\1" + bytes(20)),
+    ("ICO", files.save(files.smooth(16, 16), "ICO")),
+    ("camera RAW", b"II*\0\x10\0\0\0CR\2\0" + bytes(20)),
+    ("camera RAW", files.tiff(files.noise(2, 2), tags={50706: b"\1\4\0\0"})),
+    ("video", media(b"isom", b"mp41")),
+    ("video", b"\x1a\x45\xdf\xa3" + bytes(20)),
+    ("video", b"RIFF\0\0\0\0AVI LIST"),
+    ("gzip", gzip.compress(JPEG)),
+    ("zip", b"PK\3\4" + bytes(30)),
+    ("SVG", b'<svg xmlns="http://www.w3.org/2000/svg"/>'),
+    ("SVG", b'\xef\xbb\xbf<?xml version="1.0"?>\n<!-- a -->\n<svg></svg>'),
+    ("HTML", b"\n<!DOCTYPE html><html><svg></svg></html>"),
+    ("base64", base64.b64encode(JPEG)),
+    ("base64", base64.encodebytes(PNG)),
+    ("base64", b'"' + base64.urlsafe_b64encode(PNG) + b'"'),
+    ("base64", b"data:image/png;base64," + base64.b64encode(PNG)),
+    ("JSON", b'{"image": "' + base64.b64encode(JPEG) + b'"}'),
+    ("JSON", b" [1, 2]"),
+    ("URL", b"https://example.com/photo.jpg"),
+    ("file name", b"@photo.jpg"),
+    ("file name", b"/home/me/my photo.jpeg\n"),
+    ("multipart", b'--b\r\nContent-Disposition: form-data; name="f"\r\n\r\n' + JPEG),
+    ("read as text", JPEG.decode(errors="replace").encode()),
+    ("read as text", PNG.decode("latin-1").encode()),
+    ("--data-binary", PNG.replace(b"\r", b"").replace(b"\n", b"")),
+    ("is text", b"BMW makes cars, and this is no bitmap"),
+    ("not in a known", files.noise(16, 16).tobytes()),
+    ("not in a known", b"d" * 300),
+    ("not in a known", b"\0"),
+]
+
+
+@pytest.mark.parametrize("route", ["/v1/process", "/v1/info"])
+@pytest.mark.parametrize("what, body", CASES, ids=[what for what, _ in CASES])
+def test_upload_is_named(server, route, what, body):
+    server.post(route, body).refused(415, "unsupported_format", what, *ACCEPTED)
+
+
+def test_apple_png(server):
+    file = PNG[:8] + files.png_chunk(b"CgBI", b"\x50\0\x20\2") + PNG[8:]
+    server.process(file).refused(415, "unsupported_format", "CgBI")
+
+
+def test_content_type_does_not_decide(server):
+    assert server.process(PNG, {"Content-Type": "image/heic"}).stats["source"]["format"] == "png"
+    reply = server.process(media(b"heic"), {"Content-Type": "image/jpeg"})
+    reply.refused(415, "unsupported_format", "HEIC")
