@@ -1,5 +1,6 @@
 /* pinpixd: starts the parts, waits for a signal, and stops them in reverse. */
 #include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -20,6 +21,30 @@ static void tune_malloc(void)
 static void ask_to_stop(void)
 {
     kill(getpid(), SIGTERM);
+}
+
+static pthread_t main_thread;
+
+static void pass_to_main_thread(int number)
+{
+    pthread_kill(main_thread, number);
+}
+
+/*
+ * Leaves the signals that stop us to sigwait(). Later threads, CUDA's included, inherit the mask.
+ * Those that a library started as it loaded, as OpenCV's OpenBLAS does, need the handler.
+ */
+static void hold_signals(sigset_t *stop)
+{
+    const struct sigaction pass = {.sa_handler = pass_to_main_thread, .sa_flags = SA_RESTART};
+    main_thread = pthread_self();
+    sigemptyset(stop);
+    sigaddset(stop, SIGTERM);
+    sigaddset(stop, SIGINT);
+    pthread_sigmask(SIG_BLOCK, stop, NULL);
+    sigaction(SIGTERM, &pass, NULL);
+    sigaction(SIGINT, &pass, NULL);
+    signal(SIGPIPE, SIG_IGN);
 }
 
 static struct pool *create_pool(const struct config *config, const struct backend *backend)
@@ -67,13 +92,8 @@ static bool serve(const struct config *config, struct backend *backend, const si
 
 static bool run_server(const struct config *config, struct error *err)
 {
-    /* Before any thread exists, CUDA's included, so that they all inherit the mask. */
     sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTERM);
-    sigaddset(&stop, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &stop, NULL);
-    signal(SIGPIPE, SIG_IGN);
+    hold_signals(&stop);
     tune_malloc();
 
     struct backend *backend = backend_create(&config->backend, err);

@@ -21,6 +21,7 @@ from PIL import Image
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TEST_BUILD", ROOT / "build"))
 IMAGES = Path(os.environ.get("TEST_IMAGES", ROOT.parent / "shared" / "images"))
+LIBRARY_PATH = os.environ.get("LD_LIBRARY_PATH", "")  # before importing cv2 adds its own
 PATIENCE = 120  # seconds; it only ends a hang, and is no speed target
 
 
@@ -170,7 +171,8 @@ def run_server_program(target, *flags, env=None):
 
 
 def clean_environment():
-    return {k: v for k, v in os.environ.items() if not k.startswith("PINPIX_")}
+    env = {k: v for k, v in os.environ.items() if not k.startswith("PINPIX_")}
+    return {**env, "LD_LIBRARY_PATH": LIBRARY_PATH}
 
 
 class Server:

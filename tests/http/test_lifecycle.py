@@ -160,6 +160,7 @@ def test_sigterm(start, sockets):
     served = exchange(proxy, "POST", URL, FILE).ok()
     assert (served.body, served.headers["Connection"]) == (RESULT, "close")
 
+    server.child.send_signal(signal.SIGINT)  # a second signal cuts nothing short
     wait_until(lambda: is_refusing(sockets[0]))
     with upload:
         upload.sendall(FILE[100:])
