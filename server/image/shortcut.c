@@ -33,15 +33,19 @@ static bool is_small(const struct geometry *g)
     return (int64_t)g->x.kept * g->y.kept < FEW_PIXELS;
 }
 
+/* A crop may hold the hard parts of a picture without the calm ones that make up for them. */
+static bool is_cropped(const struct geometry *g, const struct source *source)
+{
+    return g->region.width < source->width || g->region.height < source->height;
+}
+
 /* Each case in which the decoder's own blur shows sooner leaves the filter more to do. */
 static int choose_share(const struct plan *plan, const struct source *source,
                         const struct shortcuts *s)
 {
     const struct geometry *g = &plan->geometry;
     const bool soft = plan->params->filter == FILTER_LINEAR;
-    /* A crop may hold the detail without the calm parts that make up for it. */
-    const bool dense =
-        is_small(g) || g->region.width < source->width || g->region.height < source->height;
+    const bool dense = is_small(g) || is_cropped(g, source);
     /* As in 4:2:2, whose chroma libjpeg shrinks as far as luma and then stretches again. */
     const bool coarse_chroma = source->chroma_x != source->chroma_y && !s->luma && !s->planes;
     return FILTER_SHARE + soft + dense + coarse_chroma;
@@ -67,7 +71,10 @@ struct shortcuts shortcuts_choose(const struct plan *plan, const struct source *
 
     /* A profile converts whole colours, so it needs all the channels together. */
     const bool separable = !plan->decode.to_srgb;
-    s.luma = separable && source->can_give_luma && plan->pixels == PIXEL_GRAY;
+    /* Where a JPEG's colours clip, its luma is not the exact grey. That shows from close up. */
+    const bool close_up = is_cropped(g, source) || !reduces_by(g, FILTER_SHARE);
+    s.luma = separable && source->can_give_luma && plan->pixels == PIXEL_GRAY &&
+             (source->is_frame || !close_up);
 
     /* Without antialiasing the aliasing is the result, and a stack's crops differ in scale. */
     if (!plan->params->antialias || params_stacked(plan->params))

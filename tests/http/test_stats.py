@@ -78,8 +78,8 @@ def test_a_frame_is_moved_as_it_came(server, format):
 def test_inexact_grey_moves_luma_alone(server):
     body, params = Frame("nv12", 200, 120).lay_out()
     for file, params in ((body, params), (jpeg(PICTURE), {})):
-        stats = server.process(file, width=150, color="gray", **params).stats
-        assert_transfers(server.target, stats, 200 * 120, 150 * 90)
+        stats = server.process(file, width=80, color="gray", **params).stats
+        assert_transfers(server.target, stats, 200 * 120, 80 * 48)
 
 
 def test_padding_takes_one_more_launch(server):
