@@ -2,7 +2,7 @@
  * An op resamples one region of a source into one picture, and is all that a back end runs:
  *
  *   read     the turned region, as 1, 3 or 4 channels   pixel_read, pixel_widen
- *   filter   along x, into bytes or wide samples        axis x
+ *   filter   along x, into bytes or wide samples        axis x, pixel_clip
  *   filter   along y                                    axis y
  *   write    in the target's format, amid its padding   pixel_narrow, pixel_convert, target_put
  *
@@ -59,6 +59,12 @@ PIXEL_FN size_t op_between_pitch(const struct op *op)
 PIXEL_FN size_t op_between_size(const struct op *op)
 {
     return op_between_pitch(op) * op->x.sampling.outputs * op->channels * (op->wide ? 2 : 1);
+}
+
+/* Whether the first pass ends with pixel_clip(). */
+PIXEL_FN bool op_clips(const struct op *op)
+{
+    return op->wide && op->channels == 4 && op->x.sampling.antialias;
 }
 
 PIXEL_FN bool op_is_padded(const struct op *op)

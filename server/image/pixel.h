@@ -16,6 +16,13 @@
 #define PIXEL_FN static inline __attribute__((always_inline))
 #endif
 
+/* The kernels size their arrays by these. */
+#ifdef __cplusplus
+#define FORMAT_FN PIXEL_FN constexpr
+#else
+#define FORMAT_FN PIXEL_FN
+#endif
+
 enum pixel_format {
     PIXEL_GRAY,
     PIXEL_GRAY_ALPHA,
@@ -73,27 +80,27 @@ PIXEL_FN int clamp_int(int value, int low, int high)
     return value < low ? low : value > high ? high : value;
 }
 
-PIXEL_FN bool format_is_yuv(enum pixel_format format)
+FORMAT_FN bool format_is_yuv(enum pixel_format format)
 {
     return format >= PIXEL_NV12;
 }
 
-PIXEL_FN bool format_has_alpha(enum pixel_format format)
+FORMAT_FN bool format_has_alpha(enum pixel_format format)
 {
     return format == PIXEL_GRAY_ALPHA || format == PIXEL_RGBA || format == PIXEL_BGRA;
 }
 
-PIXEL_FN bool format_is_gray(enum pixel_format format)
+FORMAT_FN bool format_is_gray(enum pixel_format format)
 {
     return format == PIXEL_GRAY || format == PIXEL_GRAY_ALPHA;
 }
 
-PIXEL_FN int format_channels(enum pixel_format format)
+FORMAT_FN int format_channels(enum pixel_format format)
 {
     return (format_is_gray(format) ? 1 : 3) + format_has_alpha(format);
 }
 
-PIXEL_FN int format_planes(enum pixel_format format)
+FORMAT_FN int format_planes(enum pixel_format format)
 {
     return format == PIXEL_I420 || format == PIXEL_YCBCR ? 3 : format == PIXEL_NV12 ? 2 : 1;
 }
@@ -103,7 +110,7 @@ struct cell {
     int bytes, x_shift, y_shift;
 };
 
-PIXEL_FN struct cell format_cell(enum pixel_format format, int plane)
+FORMAT_FN struct cell format_cell(enum pixel_format format, int plane)
 {
     const bool paired = format == PIXEL_YUYV || format == PIXEL_UYVY;
     struct cell cell = {1, paired || plane > 0, plane > 0};
@@ -199,11 +206,27 @@ PIXEL_FN int sum_to_byte(int32_t sum, int shift)
     return clamp_int((sum + (1 << (shift - 1))) >> shift, 0, 255);
 }
 
-PIXEL_FN int sum_to_wide(int64_t sum, int shift, bool keep_overshoot)
+PIXEL_FN int sum_to_wide(int64_t sum, int shift)
 {
-    const int value = (int)((sum + (1 << (shift - 1))) >> shift);
-    return keep_overshoot ? clamp_int(value, 0, UINT16_MAX)
-                          : clamp_int(value, WIDE_BLACK, WIDE_WHITE);
+    return clamp_int((int)((sum + (1 << (shift - 1))) >> shift), 0, UINT16_MAX);
+}
+
+/*
+ * Pillow clips overshoot between its passes. This does so for a wide pixel with alpha, but scales
+ * the colour down with the alpha: clipped one by one, they would leave a bright fringe.
+ */
+PIXEL_FN struct pixel pixel_clip(struct pixel px)
+{
+    const int opaque = WIDE_WHITE - WIDE_BLACK, alpha = px.c[3] - WIDE_BLACK;
+    const int clipped = clamp_int(alpha, 0, opaque);
+    for (int c = 0; c < 3; c++) {
+        int value = px.c[c] - WIDE_BLACK;
+        if (alpha > opaque)
+            value = (value * opaque + alpha / 2) / alpha;
+        px.c[c] = WIDE_BLACK + clamp_int(value, 0, clipped);
+    }
+    px.c[3] = WIDE_BLACK + clipped;
+    return px;
 }
 
 /* Turns a filtered pixel of `channels` channels into the channels of `format`, in their order. */

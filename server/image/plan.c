@@ -55,7 +55,8 @@ static struct layout decoded_layout(const struct source *source, const struct sh
         return source->frame;
     if (s->planes)
         return layout_ycbcr(width, height, s->chroma_x, s->chroma_y);
-    return layout_tight(s->luma ? PIXEL_GRAY : source->pixels, width, height, 0);
+    /* With room for a header in front, so that any decode can be sent as an .npy as it lies. */
+    return layout_tight(s->luma ? PIXEL_GRAY : source->pixels, width, height, NPY_HEADER_SIZE);
 }
 
 static struct layout output_layout(const struct plan *plan, const struct shortcuts *s)
@@ -85,7 +86,7 @@ static bool decode_is_result(const struct plan *plan, const struct source *sourc
         return false;
     /* A tensor is sent from its buffer, so it must lie there as it is sent. */
     return !format_is_tensor(plan->format) ||
-           (!source->is_frame && params->crop.count <= 1 && params->dtype == DTYPE_U8 &&
+           (!source->is_frame && !params_stacked(params) && params->dtype == DTYPE_U8 &&
             params->layout == ORDER_HWC);
 }
 
@@ -115,10 +116,7 @@ bool plan_make(struct plan *plan, const struct params *params, const struct sour
 
     if (!decode_is_result(plan, source))
         return plan_add_ops(plan, source, &shortcuts, max_pixels, err);
-    if (source->is_frame)
-        plan->output = plan->decode.layout;
-    else
-        plan->decode.layout = plan->output;
+    plan->output = plan->decode.layout;
     return true;
 }
 

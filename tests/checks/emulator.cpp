@@ -72,6 +72,14 @@ uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift)
     return uint32_t((uint64_t(high) << 32 | low) >> shift % 32);
 }
 
+uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t order)
+{
+    uint32_t result = 0;
+    for (int i = 0; i < 4; i++)
+        result |= uint32_t((uint64_t(high) << 32 | low) >> (order >> 4 * i & 7) * 8 & 255) << 8 * i;
+    return result;
+}
+
 template <typename T>
 T __ldg(const T *from)
 {

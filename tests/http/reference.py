@@ -106,20 +106,23 @@ def scaled_size(size, width=None, height=None, fit="inside", enlarge=True):
     return tuple(max(math.floor(side * scale + HALF), 1) for side in size)
 
 
-def resize_plane(plane, size, filter):
-    """Pillow's two passes one by one, since newer releases swap them for slivers."""
-    for step in ((size[0], plane.shape[0]), size):
-        image = Image.fromarray(np.ascontiguousarray(plane)).resize(step, FILTERS[filter][0])
-        plane = np.asarray(image).clip(0, 255)
-    return plane
+def pillow_pass(pixels, size, filter):
+    planes = (Image.fromarray(np.ascontiguousarray(plane)) for plane in pixels.transpose(2, 0, 1))
+    return np.dstack([plane.resize(size, FILTERS[filter][0]) for plane in planes])
 
 
-def resize(pixels, size, filter="lanczos", antialias=True):
-    """Takes bytes, or float32 for more precision."""
+def resize(pixels, size, filter="lanczos", antialias=True, between=lambda wide: wide.clip(0, 255)):
+    """Takes bytes or float32. Pillow's passes go one by one: newer releases swap them at times."""
     if antialias:
-        return np.dstack([resize_plane(plane, size, filter) for plane in pixels.transpose(2, 0, 1)])
+        wide = pillow_pass(pixels, (size[0], pixels.shape[0]), filter)
+        return pillow_pass(between(wide), size, filter)
     result = cv2.resize(np.ascontiguousarray(pixels), size, interpolation=FILTERS[filter][1])
     return np.atleast_3d(result)
+
+
+def clip_keeping_colour(weighted):
+    weighted = weighted * (255 / np.maximum(weighted[..., -1:], 255))
+    return weighted.clip(0, weighted[..., -1:].clip(0, 255))
 
 
 def premultiply(pixels):
@@ -129,7 +132,7 @@ def premultiply(pixels):
 
 
 def resize_with_alpha(pixels, *how):
-    result = resize(premultiply(pixels), *how)
+    result = resize(premultiply(pixels), *how, between=clip_keeping_colour)
     result[..., :-1] *= 255 / np.maximum(result[..., -1:], 1e-3)
     return result.clip(0, 255).round().astype(np.uint8)
 

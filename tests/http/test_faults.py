@@ -95,6 +95,12 @@ class TestTransparency:
         *colour, alpha = reply.pixels().ravel().tolist()
         assert colour == [255, 255, 255] and alpha in (127, 128)
 
+    def test_no_bright_fringe_where_alpha_overshoots(self, server, filter, antialias):
+        source = flat(16, 16, (200, 100, 50, 0))
+        source[8:, 8:, 3] = 255
+        pixels = server.process(png(source), width=64, filter=filter, antialias=antialias).pixels()
+        assert distance(pixels[pixels[..., 3] >= 4][:, :3], (200, 100, 50)) <= 1
+
     @pytest.mark.parametrize("alpha", [1, 3])
     def test_faint_pixels_keep_their_colour(self, server, filter, antialias, alpha):
         file = png(flat(8, 8, (200, 100, 50, alpha)))

@@ -28,7 +28,7 @@ static struct pixel filter(const struct op *op, const struct axis *axis, const u
 
     struct pixel px = {{0}};
     for (int c = 0; c < op->channels; c++)
-        px.c[c] = op->wide ? sum_to_wide(sums[c], axis->shift, !axis->sampling.antialias)
+        px.c[c] = op->wide ? sum_to_wide(sums[c], axis->shift)
                            : sum_to_byte((int32_t)sums[c], axis->shift);
     return px;
 }
@@ -80,8 +80,10 @@ void reference_run(const struct op *op, const uint8_t *tables, const uint8_t *so
     for (int y = op->y.first; y < op->y.end; y++) {
         for (int x = op->x.first; x < op->x.end; x++)
             line[x] = read_pixel(op, source, source_begin, x, y);
-        for (int x = 0; x < op->x.sampling.outputs; x++)
-            keep(op, between, x, y, filter(op, &op->x, tables, line, x));
+        for (int x = 0; x < op->x.sampling.outputs; x++) {
+            const struct pixel px = filter(op, &op->x, tables, line, x);
+            keep(op, between, x, y, op_clips(op) ? pixel_clip(px) : px);
+        }
     }
 
     for (int x = 0; x < op->x.sampling.outputs; x++) {

@@ -14,7 +14,7 @@ PIXEL_FN void store(const struct op *op, const struct axis *axis, uint8_t *row, 
                     int64_t sum)
 {
     if (op->wide)
-        ((uint16_t *)row)[i] = (uint16_t)sum_to_wide(sum, axis->shift, !axis->sampling.antialias);
+        ((uint16_t *)row)[i] = (uint16_t)sum_to_wide(sum, axis->shift);
     else
         row[i] = (uint8_t)sum_to_byte((int32_t)sum, axis->shift);
 }

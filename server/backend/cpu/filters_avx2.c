@@ -133,11 +133,7 @@ AVX2_INLINE void store_wide(uint8_t *to, __m256i sum, const struct axis *axis)
     const __m256i shifted = _mm256_srli_epi64(_mm256_add_epi64(sum, half), axis->shift);
     const __m128i words = _mm256_castsi256_si128(
         _mm256_permutevar8x32_epi32(shifted, _mm256_setr_epi32(0, 2, 4, 6, 0, 0, 0, 0)));
-    __m128i samples = _mm_packus_epi32(words, words);
-    if (axis->sampling.antialias)
-        samples = _mm_min_epu16(_mm_max_epu16(samples, _mm_set1_epi16(WIDE_BLACK)),
-                                _mm_set1_epi16((short)WIDE_WHITE));
-    _mm_storel_epi64((__m128i *)to, samples);
+    _mm_storel_epi64((__m128i *)to, _mm_packus_epi32(words, words));
 }
 
 AVX2 static void along_alpha(struct axis axis, const uint8_t *tables,

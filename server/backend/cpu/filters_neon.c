@@ -90,10 +90,8 @@ PIXEL_FN struct wide_sum add_wide(struct wide_sum sum, const uint8_t *four_sampl
 PIXEL_FN void store_wide(uint8_t *to, struct wide_sum sum, const struct axis *axis)
 {
     const int64x2_t right = vdupq_n_s64(-axis->shift);
-    uint16x4_t samples = vqmovun_s32(vcombine_s32(vmovn_s64(vrshlq_s64(sum.low, right)),
-                                                  vmovn_s64(vrshlq_s64(sum.high, right))));
-    if (axis->sampling.antialias)
-        samples = vmin_u16(vmax_u16(samples, vdup_n_u16(WIDE_BLACK)), vdup_n_u16(WIDE_WHITE));
+    const uint16x4_t samples = vqmovun_s32(vcombine_s32(vmovn_s64(vrshlq_s64(sum.low, right)),
+                                                        vmovn_s64(vrshlq_s64(sum.high, right))));
     vst1_u16((uint16_t *)to, samples);
 }
 

@@ -39,6 +39,15 @@ static bool has_slack_in_place(const struct op *op, const struct operands *on, i
                on->source_capacity;
 }
 
+static void clip_row(uint16_t *row, int count)
+{
+    for (; count > 0; count--, row += 4) {
+        const struct pixel px = pixel_clip((struct pixel){{row[0], row[1], row[2], row[3]}});
+        for (int c = 0; c < 4; c++)
+            row[c] = (uint16_t)px.c[c];
+    }
+}
+
 /* Filters a strip of rows along x into the ring, and returns the row after it. */
 static int filter_strip(const struct filters *filters, const struct op *op,
                         const struct operands *on, const struct workspace *w, int top)
@@ -58,7 +67,10 @@ static int filter_strip(const struct filters *filters, const struct op *op,
             in[r] =
                 in_place ? rows_in_place(op, on, part.x, top + row) : strip + row * w->strip_pitch;
         }
-        filters->along(op, on->tables, in, ring + (top + y) % w->ring_rows);
+        uint8_t *const *out = ring + (top + y) % w->ring_rows;
+        filters->along(op, on->tables, in, out);
+        for (int r = 0; op_clips(op) && r < FILTER_ROWS; r++)
+            clip_row((uint16_t *)out[r], op->x.sampling.outputs);
     }
     return top + part.height;
 }

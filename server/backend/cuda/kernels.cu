@@ -46,6 +46,8 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) filter_row
         read_source(tile, raw, op, on, {from, op_first_line(&op) + line, to - from, lines});
     };
     const auto store = [&](int x, pixel px) {
+        if (Wide && Channels == 4 && op_clips(&op))
+            px = pixel_clip(px);
         for (int c = 0; c < Channels; c++)
             between[c * plane + x * pitch] = Sample(px.c[c]);
     };

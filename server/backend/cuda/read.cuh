@@ -11,20 +11,27 @@
 namespace
 {
 
-/* The largest window is a transposed one of 4-byte pixels, misaligned in every row. */
-constexpr int RAW_CHUNKS = WINDOW * (LINES * 4 / CHUNK + 1);
+/* The most chunks in a window of so many bytes a pixel: a transposed one, misaligned in each row.
+ */
+__host__ __device__ constexpr int most_chunks(int pixel_bytes)
+{
+    return WINDOW * (LINES * pixel_bytes / CHUNK + (pixel_bytes < 3 ? 2 : 1)); /* chroma adds one */
+}
+
+/* With a chunk on either side, for the pixels that fill up a row's last word. */
+constexpr int RAW_CHUNKS = 1 + most_chunks(4) + 1;
 
 /* One plane's part of a window. Each row keeps, in shared memory, the misalignment that it had. */
 struct Patch {
     const uint8_t *first; /* in the source */
-    size_t pitch;
+    unsigned pitch;
     int top, rows, bytes; /* in the plane's own rows */
     int chunks;           /* for each row */
     uint4 *raw;
 
     __device__ __forceinline__ int misalignment(int row) const
     {
-        return (unsigned(uintptr_t(first)) + unsigned(row) * unsigned(pitch)) % CHUNK;
+        return (unsigned(uintptr_t(first)) + unsigned(row) * pitch) % CHUNK;
     }
 
     __device__ __forceinline__ const uint8_t *row(int plane_row) const
@@ -43,49 +50,62 @@ __device__ __forceinline__ Patch make_patch(const gpu_operands &on, const plane 
     p.rows = ((stored.y + stored.height - 1) >> cell.y_shift) + 1 - p.top;
     p.bytes = (((stored.width - 1) >> cell.x_shift) + 1) * cell.bytes;
     p.chunks = DIV_UP(p.bytes + CHUNK - 1, CHUNK);
-    p.pitch = plane.pitch;
+    p.pitch = unsigned(plane.pitch);
     p.first = on.source + (plane.offset + p.top * plane.pitch - on.source_begin) +
               (stored.x >> cell.x_shift) * cell.bytes;
     p.raw = raw;
     return p;
 }
 
-/* The source's first and last chunks may stick out of its buffer. */
-__device__ __noinline__ uint4 load_edge_chunk(const uint8_t *source, ptrdiff_t at, ptrdiff_t size)
+/* All the loads are in flight before the first is needed. */
+template <int MostChunks, typename Load>
+__device__ __forceinline__ void fetch_with(const Patch &p, Load load)
 {
-    uint32_t words[4] = {};
+    constexpr int ROUNDS = DIV_UP(MostChunks, THREADS);
+    const unsigned reciprocal = DIV_UP(1U << 16, unsigned(p.chunks)); /* exact for these indices */
+    uint4 chunks[ROUNDS];
+    bool wanted[ROUNDS];
+
 #pragma unroll
-    for (int i = 0; i < CHUNK; i++)
-        if (at + i >= 0 && at + i < size)
-            words[i / 4] |= uint32_t(source[at + i]) << i % 4 * 8;
-    return make_uint4(words[0], words[1], words[2], words[3]);
+    for (int round = 0; round < ROUNDS; round++) {
+        const int index = round * THREADS + threadIdx.x, row = index * reciprocal >> 16;
+        const int column = (index - row * p.chunks) * CHUNK - p.misalignment(row);
+        wanted[round] = row < p.rows && column < p.bytes;
+        if (wanted[round])
+            chunks[round] = load(ptrdiff_t(size_t(unsigned(row)) * p.pitch) + column);
+    }
+#pragma unroll
+    for (int round = 0; round < ROUNDS; round++)
+        if (wanted[round])
+            p.raw[round * THREADS + threadIdx.x] = chunks[round];
+}
+
+/* Only the source's first and last chunks can stick out of it; those are read byte by byte. */
+__device__ __noinline__ void fetch_near_edge(Patch p, ptrdiff_t before, ptrdiff_t after)
+{
+    fetch_with<most_chunks(4)>(p, [&](ptrdiff_t at) {
+        if (at >= -before && at + CHUNK <= after)
+            return *reinterpret_cast<const uint4 *>(p.first + at);
+        uint32_t words[4] = {};
+#pragma unroll
+        for (int i = 0; i < CHUNK; i++)
+            if (at + i >= -before && at + i < after)
+                words[i / 4] |= uint32_t(p.first[at + i]) << i % 4 * 8;
+        return make_uint4(words[0], words[1], words[2], words[3]);
+    });
 }
 
 template <int MostChunks>
 __device__ __forceinline__ void fetch(const gpu_operands &on, const Patch &p)
 {
-    constexpr int ROUNDS = DIV_UP(MostChunks, THREADS);
-    const ptrdiff_t size = on.source_end - on.source_begin;
-    const unsigned reciprocal = DIV_UP(1U << 16, unsigned(p.chunks)); /* exact for these indices */
-    uint4 chunks[ROUNDS];
-
-    /* All the loads are in flight before the first is needed. */
-#pragma unroll
-    for (int round = 0; round < ROUNDS; round++) {
-        const int index = round * THREADS + threadIdx.x, row = index * reciprocal >> 16;
-        const int column = (index - row * p.chunks) * CHUNK - p.misalignment(row);
-        const ptrdiff_t at = p.first - on.source + row * p.pitch + column;
-        if (row >= p.rows || column >= p.bytes)
-            chunks[round] = make_uint4(0, 0, 0, 0);
-        else if (at >= 0 && at + CHUNK <= size)
-            chunks[round] = *reinterpret_cast<const uint4 *>(on.source + at);
-        else
-            chunks[round] = load_edge_chunk(on.source, at, size);
-    }
-#pragma unroll
-    for (int round = 0; round < ROUNDS; round++)
-        if (round * THREADS + int(threadIdx.x) < p.rows * p.chunks)
-            p.raw[round * THREADS + threadIdx.x] = chunks[round];
+    const ptrdiff_t before = p.first - on.source;
+    const ptrdiff_t after = on.source_end - on.source_begin - before;
+    const ptrdiff_t reach = size_t(p.rows - 1) * p.pitch + p.bytes;
+    if (before < CHUNK || after < reach + CHUNK)
+        fetch_near_edge(p, before, after);
+    else
+        fetch_with<MostChunks>(
+            p, [&](ptrdiff_t at) { return __ldg(reinterpret_cast<const uint4 *>(p.first + at)); });
 }
 
 /* A thread converts one word of each plane. Neighbours read neighbouring stored bytes. */
@@ -95,6 +115,8 @@ __device__ __forceinline__ void convert(Tile<Channels, Wide> &tile, const op &op
 {
     constexpr int PER_WORD = Tile<Channels, Wide>::PER_WORD, WORDS = WINDOW / PER_WORD;
     const turn turn = {Transpose, op.turn.mirror_x, op.turn.mirror_y};
+    const bool backwards = Transpose ? turn.mirror_y : turn.mirror_x;
+    const unsigned order = !backwards ? 0x3210 : Wide ? 0x1032 : 0x0123;
     const colors colors = op.colors;
 
     for (unsigned item = threadIdx.x; item < LINES * WORDS; item += THREADS) {
@@ -103,22 +125,25 @@ __device__ __forceinline__ void convert(Tile<Channels, Wide> &tile, const op &op
         if (line >= part.height || first >= part.width)
             continue;
 
+        /* Read in stored order, at constant offsets. Pixels past the part's end get no weight. */
+        const rect group = turn_rect(turn, stored, {first, line, PER_WORD, 1});
         uint32_t words[Channels] = {};
 #pragma unroll
         for (int i = 0; i < PER_WORD; i++) {
-            const point at = turn_point(turn, stored, MIN(first + i, part.width - 1), line);
+            const int y = Transpose ? clamp_int(group.y + i, stored.y, stored.y + stored.height - 1)
+                                    : group.y;
             const uint8_t *rows[MAX_PLANES] = {};
             for (int p = 0; p < Planes; p++)
-                rows[p] = patches[p].row(at.y >> format_cell(Format, p).y_shift);
+                rows[p] = patches[p].row(y >> format_cell(Format, p).y_shift);
 
-            pixel px = pixel_read(Format, Channels, &colors, rows, at.x);
+            pixel px = pixel_read(Format, Channels, &colors, rows, group.x + (Transpose ? 0 : i));
             if (Wide)
                 px = pixel_widen(px, Channels);
             for (int c = 0; c < Channels; c++)
                 words[c] += uint32_t(px.c[c]) << i * (32 / PER_WORD);
         }
         for (int c = 0; c < Channels; c++)
-            tile.at(c, line, part.x + first) = words[c];
+            tile.at(c, line, part.x + first) = __byte_perm(words[c], 0, order);
     }
 }
 
@@ -126,10 +151,8 @@ template <pixel_format Format, int Channels, bool Wide>
 __device__ __forceinline__ void read_as(Tile<Channels, Wide> &tile, uint4 *raw, const op &op,
                                         const gpu_operands &on, rect part)
 {
-    constexpr int PLANES = Channels == 1          ? 1
-                           : Format == PIXEL_I420 ? 3
-                           : Format == PIXEL_NV12 ? 2
-                                                  : 1;
+    constexpr int PLANES = Channels == 1 ? 1 : format_planes(Format);
+    constexpr int PIXEL_BYTES = format_cell(Format, 0).bytes >> format_cell(Format, 0).x_shift;
     rect stored = turn_rect(op.turn, op.region, part);
     const int odd = format_is_yuv(Format) ? stored.x & 1 : 0; /* chroma covers pairs */
     const rect fetched = {stored.x - odd, stored.y, stored.width + odd, stored.height};
@@ -139,10 +162,7 @@ __device__ __forceinline__ void read_as(Tile<Channels, Wide> &tile, uint4 *raw, 
     for (int p = 0; p < PLANES; p++) {
         patches[p] = make_patch(on, op.source.planes[p], format_cell(Format, p), fetched, raw);
         raw += patches[p].rows * patches[p].chunks;
-        /* Planes of one byte a pixel need at most 4 chunks for each of 96 rows, or 8 for 32. */
-        fetch<(Format == PIXEL_GRAY || Format == PIXEL_NV12 || Format == PIXEL_I420) ? WINDOW * 4
-                                                                                     : RAW_CHUNKS>(
-            on, patches[p]);
+        fetch<most_chunks(PIXEL_BYTES)>(on, patches[p]);
     }
     __syncthreads();
 
@@ -170,7 +190,7 @@ __device__ __forceinline__ void read_source(Tile<Channels, Wide> &tile, uint4 *r
 #define CASE(format)                                                                               \
     case format:                                                                                   \
         if (is_read_as(format, Channels))                                                          \
-            read_as<format>(tile, raw, op, on, part);                                              \
+            read_as<format>(tile, raw + 1, op, on, part);                                          \
         break;
         FOR_EACH_SOURCE_FORMAT(CASE)
 #undef CASE

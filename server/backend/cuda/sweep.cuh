@@ -115,7 +115,7 @@ __device__ __forceinline__ int finish(int32_t sum, const axis &axis)
 
 __device__ __forceinline__ int finish(int64_t sum, const axis &axis)
 {
-    return sum_to_wide(sum, axis.shift, !axis.sampling.antialias);
+    return sum_to_wide(sum, axis.shift);
 }
 
 __device__ __forceinline__ span load_span(const span *spans, int index)
