@@ -68,7 +68,6 @@ static bool serve(const struct config *config, struct backend *backend, const si
         .place = {backend, pool, settings->max_pixels, settings->timeout * 1e3},
         .workers = settings->workers,
         .queue_size = settings->queue_size,
-        .on_lost = ask_to_stop,
     };
     struct pipeline *pipeline = pipeline_create(&work, err);
     struct server *server = pipeline ? server_start(settings, &work.place, pipeline, err) : NULL;
@@ -90,12 +89,13 @@ static bool serve(const struct config *config, struct backend *backend, const si
     return started;
 }
 
-static bool run_server(const struct config *config, struct error *err)
+static bool run_server(struct config *config, struct error *err)
 {
     sigset_t stop;
     hold_signals(&stop);
     tune_malloc();
 
+    config->backend.on_lost = ask_to_stop;
     struct backend *backend = backend_create(&config->backend, err);
     if (!backend)
         return false;

@@ -26,7 +26,8 @@ struct backend_config {
     int kind;   /* enum backend_kind */
     int memory; /* enum memory_mode */
     int device;
-    int lanes; /* how many threads will run tasks at once */
+    int lanes;             /* how many threads will run tasks at once */
+    void (*on_lost)(void); /* may be NULL; called on whichever thread sets backend.lost */
 };
 
 enum { TASK_MAX_OUTPUTS = 16 };

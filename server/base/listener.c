@@ -1,4 +1,4 @@
-#include "http/listener.h"
+#include "base/listener.h"
 
 #include <errno.h>
 #include <netdb.h>

@@ -1,6 +1,6 @@
 /* Listening sockets: TCP and unix. */
-#ifndef PINPIX_HTTP_LISTENER_H
-#define PINPIX_HTTP_LISTENER_H
+#ifndef PINPIX_BASE_LISTENER_H
+#define PINPIX_BASE_LISTENER_H
 
 #include "common/status.h"
 

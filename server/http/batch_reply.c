@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "http/reply.h"
-#include "http/report.h"
+#include "pipeline/report.h"
 
 enum {
     TAR_BLOCK = 512,

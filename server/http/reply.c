@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "http/report.h"
 #include "http/routes.h"
+#include "pipeline/report.h"
 
 static ssize_t read_pieces(void *context, uint64_t position, char *to, size_t room)
 {

@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "http/batch_reply.h"
+#include "http/describe.h"
 #include "http/form.h"
 #include "http/reply.h"
-#include "http/report.h"
+#include "pipeline/report.h"
 
 static mhd_result reply_process(struct request *r)
 {
@@ -22,12 +23,12 @@ static mhd_result reply_process(struct request *r)
 
 static mhd_result reply_info(struct request *r)
 {
-    return reply_json(r, report_source(&r->job.source, r->job.files[0].size));
+    return reply_json(r, describe_source(&r->job.source, r->job.files[0].size));
 }
 
 static mhd_result reply_status(struct request *r)
 {
-    return reply_json(r, report_service(r->service));
+    return reply_json(r, describe_service(r->service));
 }
 
 static mhd_result reply_alive(struct request *r)

@@ -2,7 +2,7 @@
 #ifndef PINPIX_HTTP_SERVER_H
 #define PINPIX_HTTP_SERVER_H
 
-#include "http/listener.h"
+#include "base/listener.h"
 #include "pipeline/pipeline.h"
 
 enum { MAX_TOKEN = 1024 };

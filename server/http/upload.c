@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/copy.h"
+
 #define FIRST_GUESS (256 * KIB)
 
 bool upload_check_length(const struct upload *upload, uint64_t length, struct error *err)
@@ -42,7 +44,11 @@ bool upload_append(struct upload *upload, struct pool *pool, struct bytes bytes,
         pool_release(pool, &upload->buffer);
         return false;
     }
-    memcpy(upload->buffer->data + upload->size, bytes.data, kept);
+    uint8_t *end = upload->buffer->data + upload->size;
+    if (upload->kind == MEMORY_SHARED)
+        copy_for_device(end, bytes.data, kept);
+    else
+        memcpy(end, bytes.data, kept);
     upload->size += kept;
     return true;
 }

@@ -47,13 +47,10 @@ static struct job *unlink_job(struct pipeline *p, struct job **link)
 
 static void end_job(struct pipeline *p, struct job *job)
 {
-    const bool lost = p->config.place.backend->lost;
-    if (lost && job->opened) /* the GPU may have been given it */
+    if (p->config.place.backend->lost && job->opened) /* the GPU may have been given it */
         job->upload = NULL;
     pool_release(p->config.place.pool, &job->upload);
     job->done(job);
-    if (lost)
-        p->config.on_lost();
 }
 
 static bool open_job(struct job *job)

@@ -6,9 +6,8 @@
 
 struct pipeline_config {
     struct workplace place;
-    unsigned workers;      /* each uses one of the back end's lanes */
-    unsigned queue_size;   /* jobs that may wait */
-    void (*on_lost)(void); /* called on a worker, after each job once the back end is lost */
+    unsigned workers;    /* each uses one of the back end's lanes */
+    unsigned queue_size; /* jobs that may wait */
 };
 
 struct pipeline *pipeline_create(const struct pipeline_config *config, struct error *err);

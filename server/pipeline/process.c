@@ -174,10 +174,12 @@ static bool encode(struct work *w, struct output *o, struct view view, struct er
 {
     struct result *result = o->result;
     if (!o->encoder) { /* what follows the header is not a picture, so it has no view */
-        uint8_t *data = o->plan.op_count ? o->pixels->data : view.data;
-        if (o->plan.format == FORMAT_NPY)
-            tensor_write_npy_header(&o->plan.tensor, data);
-        result->body = (struct bytes){data, o->plan.output.size};
+        const size_t header = o->plan.format == FORMAT_NPY ? NPY_HEADER_SIZE : 0;
+        const size_t begin = plan_output_begin(&o->plan) - header;
+        uint8_t *body = (o->plan.op_count ? o->pixels->data : view.data) + begin;
+        if (header)
+            tensor_write_npy_header(&o->plan.tensor, body);
+        result->body = (struct bytes){body, o->plan.output.size - begin};
         return true;
     }
     if (o->plan.op_count &&

@@ -24,8 +24,8 @@ WORKLOADS = {
 IMAGENET = dict(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
 
 
-def frame(pixels, width, height, **params):
-    return dict(src_format=pixels, src_width=width, src_height=height, format="raw", **params)
+def frame(pixels, columns, rows, **params):
+    return dict(src_format=pixels, src_width=columns, src_height=rows, format="raw", **params)
 
 
 def boxes(count):
@@ -111,7 +111,8 @@ def bench_http(targets):
             rows.append([name, f"pinpix, {target.backend}", f"{r['rate']:.0f}", *times])
             rows[-1].append(f"{r['peak']:.0f}")
             if name == "camera" and target.backend == "cuda":
-                checks.append(("Camera rate, % of decoding alone", 100 * r["rate"] / ceiling, ">=", 75))
+                share = 100 * r["rate"] / ceiling
+                checks.append(("Camera rate, % of decoding alone", share, ">=", 75))
     columns = ["Workload", "", "A second", "p50 ms", "p99 ms", "One client, p50 ms", "CPU ms"]
     table(f"Over HTTP, {4 * CORES} clients", [*columns, "Peak MB"], rows)
     return checks
@@ -136,7 +137,7 @@ def bench_transfers(target):
     large = 256 << 20
     (ceiling,) = run("bench-gpu", "bus", large)
     rates = {way: large / ms / 1e6 for way, ms in ceiling.items()}
-    print(f"\nThe bus, by pinned copies of 256 MiB: {rates['h2d']:.1f} GB/s up, {rates['d2h']:.1f} down.")
+    print("\nThe bus, by 256 MiB pinned copies: {h2d:.1f} GB/s up, {d2h:.1f} down.".format(**rates))
 
     def on_the_bus(moved):
         return sum(moved[way] / rates[way] / 1e6 for way in rates)

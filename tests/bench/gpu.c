@@ -140,8 +140,8 @@ static void prepare_task(struct task *task, struct pool *pool)
 static void bench_lanes(int lanes, const char *query)
 {
     MUST(query_plan(&plan, &params, NULL, query, &err));
-    MUST(backend =
-             backend_create(&(struct backend_config){BACKEND_CUDA, MODE_AUTO, 0, lanes}, &err));
+    MUST(backend = backend_create(&(struct backend_config){BACKEND_CUDA, MODE_AUTO, 0, lanes, NULL},
+                                  &err));
     struct pool *pool = pool_create(&(struct pool_config){4 * GIB, 0, backend->allocator});
     tasks = allocate(lanes * sizeof *tasks);
     for (int i = 0; i < lanes; i++)

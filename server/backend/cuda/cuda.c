@@ -67,8 +67,8 @@ static bool start(struct cuda_backend *cuda, const struct backend_config *config
     };
     snprintf(base->device, sizeof base->device, "%s", device.name);
     snprintf(base->reason, sizeof base->reason, "%s", reason);
-    cuda->memory =
-        (struct gpu_memory){device.index, mode, device_works_in_place(&device, mode), &base->lost};
+    cuda->memory = (struct gpu_memory){device.index, mode, device_works_in_place(&device, mode),
+                                       &base->lost, config->on_lost};
 
     bool ok = cuda_check(kernels_load(), "loading the kernels", err) &&
               try_allocation(&base->allocator, err);

@@ -154,7 +154,7 @@ bool lane_run(const struct lane *lane, const struct task *task, struct error *er
     if (take_back(lane, task, queued ? err : &later))
         return queued && read_times(lane, task, err);
     if (!take_back(lane, task, &later))
-        *lane->memory->lost = true;
+        gpu_lose(lane->memory);
     return false;
 }
 

@@ -1,10 +1,17 @@
 #include "backend/cuda/memory.h"
 
+void gpu_lose(const struct gpu_memory *memory)
+{
+    *memory->lost = true;
+    if (memory->on_lost)
+        memory->on_lost();
+}
+
 bool gpu_check(const struct gpu_memory *memory, cudaError_t code, const char *call,
                struct error *err)
 {
     if (cuda_error_is_sticky(code))
-        *memory->lost = true;
+        gpu_lose(memory);
     return cuda_check(code, call, err);
 }
 

@@ -7,9 +7,13 @@
 struct gpu_memory {
     int device;
     enum memory_mode mode;
-    bool in_place;      /* shared buffers get a device address */
-    _Atomic bool *lost; /* set on a sticky error */
+    bool in_place; /* shared buffers get a device address */
+    _Atomic bool *lost;
+    void (*on_lost)(void);
 };
+
+/* Gives the GPU up: see backend.lost. */
+void gpu_lose(const struct gpu_memory *memory);
 
 /* Any thread may use it. `memory` must outlive it. */
 struct allocator gpu_allocator(struct gpu_memory *memory);

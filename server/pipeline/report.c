@@ -1,11 +1,7 @@
-#include "http/report.h"
+#include "pipeline/report.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
-
-#include "base/clock.h"
-#include "common/version.h"
 
 #define STYLE (JSON_COMPACT | JSON_PRESERVE_ORDER | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12))
 #define BIG(number) ((json_int_t)(number))
@@ -91,62 +87,6 @@ void report_stats_line(const struct backend *backend, const struct result *resul
     const size_t size = json ? json_dumpb(json, line, MAX_STATS_SIZE - 1, STYLE) : 0;
     line[size < MAX_STATS_SIZE ? size : 0] = '\0';
     json_decref(json);
-}
-
-json_t *report_source(const struct source *source, size_t file_size)
-{
-    const struct point upright = geometry_upright_size(source);
-    /* clang-format off */
-    return json_pack("{ss si si si si sb si sb sI}",
-        "format", source->format,
-        "width", upright.x,
-        "height", upright.y,
-        "channels", format_channels(source->pixels),
-        "orientation", source->orientation,
-        "alpha", format_has_alpha(source->pixels),
-        "bit_depth", source->bit_depth,
-        "icc", source->profile != NULL,
-        "bytes", BIG(file_size));
-    /* clang-format on */
-}
-
-static json_t *pool(const struct pool_usage *usage)
-{
-    return json_pack("{sI sI sI sI}", "capacity_bytes", BIG(usage->capacity), "allocated_bytes",
-                     BIG(usage->allocated), "in_use_bytes", BIG(usage->in_use), "allocations",
-                     BIG(usage->allocations));
-}
-
-json_t *report_service(struct service *service)
-{
-    const struct server_config *config = service->config;
-    const struct backend *backend = service->place->backend;
-    struct pool_usage host, device;
-    pool_usage(service->place->pool, &host, &device);
-
-    /* clang-format off */
-    json_t *json = json_pack("{ss ss ss ss ss sI si si s{sI sI si si si si si} so}",
-        "version", PINPIX_VERSION,
-        "backend", backend->name,
-        "device", backend->device,
-        "memory", backend->memory,
-        "reason", backend->reason,
-        "uptime_seconds", BIG((clock_ms() - service->started) / 1e3),
-        "workers", config->workers,
-        "queued", pipeline_waiting(service->pipeline),
-        "limits",
-            "max_body", BIG(config->max_body),
-            "max_pixels", BIG(config->max_pixels),
-            "timeout", config->timeout,
-            "queue_size", config->queue_size,
-            "max_files", JOB_MAX_FILES,
-            "max_outputs", JOB_MAX_OUTPUTS,
-            "max_crops", PARAMS_MAX_CROPS,
-        "pool", pool(&host));
-    /* clang-format on */
-    if (device.capacity)
-        json_object_set_new(json, "device_pool", pool(&device));
-    return json;
 }
 
 char *report_text(json_t *json, size_t *size)

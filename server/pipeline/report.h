@@ -1,18 +1,16 @@
-/* The JSON that the server writes. Each value is new, or NULL if memory ran out. */
-#ifndef PINPIX_HTTP_REPORT_H
-#define PINPIX_HTTP_REPORT_H
+/* Results and errors as JSON. Each value is new, or NULL if memory ran out. */
+#ifndef PINPIX_PIPELINE_REPORT_H
+#define PINPIX_PIPELINE_REPORT_H
 
 #include <jansson.h>
 
-#include "http/request.h"
+#include "pipeline/job.h"
 
 /* Proxies give all of a reply's headers some 4 KB. */
 enum { MAX_STATS_SIZE = 1500 };
 
 json_t *report_error(const struct error *err);
 json_t *report_stats(const struct backend *backend, const struct result *result);
-json_t *report_source(const struct source *source, size_t file_size);
-json_t *report_service(struct service *service);
 
 /* The stats as the Pinpix-Stats header holds them. */
 void report_stats_line(const struct backend *backend, const struct result *result,

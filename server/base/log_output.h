@@ -1,0 +1,13 @@
+/* The log's way to standard error. Thread-safe; lines keep their order and are never mixed. */
+#ifndef PINPIX_BASE_LOG_OUTPUT_H
+#define PINPIX_BASE_LOG_OUTPUT_H
+
+#include "common/util.h"
+
+/* Writes the lines that wait, and then this one, which may be empty. */
+void log_output_now(struct bytes line);
+
+/* Leaves the line to a thread that writes many at a time, or drops it if too many wait. */
+void log_output_later(struct bytes line);
+
+#endif

@@ -1,0 +1,191 @@
+#include "pipeline/observe.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/metrics.h"
+#include "common/version.h"
+
+enum { ABANDONED = 499 }; /* nginx's status for the same */
+
+static const uint64_t microseconds[] = {25,     50,     100,     250,     500,     1000,
+                                        2500,   5000,   10000,   25000,   50000,   100000,
+                                        250000, 500000, 1000000, 2500000, 10000000};
+
+static struct metric build = GAUGE("build_info", "Always 1.", "version");
+static struct metric chosen = GAUGE("backend_info", "Always 1.", "backend", "memory");
+static struct metric requests = COUNTER(
+    "requests_total", "Requests that ended. Status 499: the client left.", "route", "status");
+static struct metric results =
+    COUNTER("results_total", "Outputs of files that reached a worker, by error code.", "code");
+static struct metric zero_copy =
+    COUNTER("zero_copy_results_total", "Results that the GPU made with no copy.", NULL);
+static struct metric stage_time = HISTOGRAM(
+    "stage_duration_seconds", "A result's time in each stage.", microseconds, 1e6, "stage");
+static struct metric moved = COUNTER("bytes_total", "Image bytes moved.", "direction");
+static struct metric pool_hits =
+    COUNTER("pool_hits_total", "Results for which no buffer had to be allocated.", NULL);
+static struct metric pool_misses =
+    COUNTER("pool_misses_total", "Results for which a buffer had to be allocated.", NULL);
+static struct metric pool_capacity = GAUGE("pool_capacity_bytes", "The pool's cap.", "pool");
+static struct metric pool_allocated =
+    GAUGE("pool_allocated_bytes", "Buffers that the pool holds, idle or not.", "pool");
+static struct metric pool_in_use =
+    GAUGE("pool_in_use_bytes", "Buffers that requests hold.", "pool");
+static struct metric pool_allocations =
+    COUNTER("pool_allocations_total", "Buffers ever allocated.", "pool");
+static struct metric queue_depth = GAUGE("queue_depth", "Requests that wait for a worker.", NULL);
+
+static enum logged_requests logged_requests;
+
+static unsigned result_count(const struct job *job)
+{
+    return job->results ? job->file_count * job->output_count : 0;
+}
+
+/* Else a stage that did not run, as h2d with mapped memory, would fill the lowest bucket. */
+static bool stage_ran(const struct stats *stats, enum stage stage)
+{
+    return stats->ms[stage] > 0;
+}
+
+static void count_bytes(const struct stats *stats, uint64_t sent)
+{
+    metric_add(&moved, LABELS("sent"), sent);
+    metric_add(&moved, LABELS("host_copied"), stats->host_copied);
+    metric_add(&moved, LABELS("h2d"), stats->h2d);
+    metric_add(&moved, LABELS("d2h"), stats->d2h);
+    metric_add(&moved, LABELS("mapped"), stats->mapped);
+}
+
+static void count_result(const struct result *result)
+{
+    struct stats stats = result->stats;
+    metric_add(&results, LABELS(status_name(result->error.status)), 1);
+    if (result->error.status)
+        return;
+    metric_add(stats.pool_hit ? &pool_hits : &pool_misses, NO_LABELS, 1);
+    metric_add(&zero_copy, NO_LABELS, stats_zero_copy(&stats));
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
+        if (stage_ran(&stats, stage))
+            metric_observe(&stage_time, LABELS(stage_name(stage)), stats.ms[stage] * 1e3);
+
+    /* Each result of a shared decode reports all of its source. */
+    stats.host_copied /= MAX(stats.decode_uses, 1);
+    stats.h2d /= MAX(stats.decode_uses, 1);
+    count_bytes(&stats, result->body.size);
+}
+
+struct stats observe_times(const struct job *job)
+{
+    struct stats sum = {0};
+    for (unsigned i = 0; i < result_count(job); i++) {
+        const struct stats *s = &job->results[i].stats;
+        if (job->results[i].error.status)
+            continue;
+        for (enum stage stage = STAGE_DECODE; stage <= STAGE_ENCODE; stage++)
+            sum.ms[stage] += s->ms[stage] / (stage <= STAGE_H2D ? s->decode_uses : 1);
+        sum.ms[STAGE_QUEUE] = MAX(sum.ms[STAGE_QUEUE], s->ms[STAGE_QUEUE]);
+    }
+    sum.ms[STAGE_RECEIVE] = job->submitted ? job->submitted - job->began : 0;
+    sum.ms[STAGE_TOTAL] = clock_ms() - job->began;
+    return sum;
+}
+
+static void log_picture(struct log_record *line, const char *key, const char *format, int width,
+                        int height)
+{
+    char text[48];
+    snprintf(text, sizeof text, "%s:%dx%d", format, width, height);
+    log_add_text(line, key, text);
+}
+
+static void log_results(struct log_record *line, const struct job *job)
+{
+    uint64_t sent = 0, failed = 0;
+    for (unsigned i = 0; i < result_count(job); i++) {
+        failed += job->results[i].error.status != STATUS_OK;
+        sent += job->results[i].error.status ? 0 : job->results[i].body.size;
+    }
+    log_add_count(line, "sent", sent);
+
+    const struct result *only = result_count(job) == 1 && !failed ? job->results : NULL;
+    if (only) {
+        log_picture(line, "source", only->source_format, only->source_size.x, only->source_size.y);
+        log_picture(line, "output", param_value_name(PARAM_FORMAT, only->format), only->width,
+                    only->height);
+    } else if (result_count(job)) {
+        log_add_count(line, "results", result_count(job));
+        log_add_count(line, "failed", failed);
+    }
+}
+
+/* The query and the headers stay out: that is where tokens are. */
+static void log_request(const struct outcome *outcome, enum status status, unsigned code)
+{
+    const struct stats times = observe_times(outcome->job);
+    struct log_record line;
+    log_begin(&line, status == STATUS_INTERNAL ? LEVEL_ERROR : LEVEL_INFO, "request");
+    log_add_text(&line, "id", outcome->id);
+    log_add_text(&line, "method", outcome->method);
+    log_add_text(&line, "path", outcome->path ? outcome->path : outcome->route);
+    log_add_count(&line, "status", code);
+    log_add_count(&line, "received", outcome->received);
+    log_results(&line, outcome->job);
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
+        if (stage_ran(&times, stage))
+            log_add_ms(&line, stage_name(stage), times.ms[stage]);
+    if (status) {
+        log_add_text(&line, "code", status_name(status));
+        log_add_text(&line, "error", outcome->error->message);
+    }
+    log_queue(&line);
+}
+
+void observe_request(const struct outcome *outcome)
+{
+    const enum status status = outcome->error ? outcome->error->status : STATUS_OK;
+    const unsigned code = outcome->abandoned && !status ? ABANDONED : status_http(status);
+    const char digits[] = {'0' + code / 100, '0' + code / 10 % 10, '0' + code % 10, '\0'};
+
+    for (unsigned i = 0; i < result_count(outcome->job); i++)
+        count_result(&outcome->job->results[i]);
+    metric_add(&moved, LABELS("received"), outcome->received);
+    metric_add(&requests, LABELS(outcome->route, digits), 1);
+
+    if (logged_requests == LOG_ALL_REQUESTS ||
+        (logged_requests == LOG_FAILED_REQUESTS && (status || outcome->abandoned)))
+        log_request(outcome, status, code);
+}
+
+void observe_start(const struct backend *backend, enum logged_requests logged)
+{
+    logged_requests = logged;
+    metric_set(&build, LABELS(PINPIX_VERSION), 1);
+    metric_set(&chosen, LABELS(backend->name, backend->memory), 1);
+    metric_add(&requests, LABELS("/v1/process", "200"), 0);
+    metric_add(&results, LABELS(status_name(STATUS_OK)), 0);
+    metric_add(&zero_copy, NO_LABELS, 0);
+    metric_add(&pool_hits, NO_LABELS, 0);
+    metric_add(&pool_misses, NO_LABELS, 0);
+    metric_add(&moved, LABELS("received"), 0);
+    count_bytes(&(struct stats){0}, 0);
+}
+
+static void sample_pool(const char *name, const struct pool_usage *usage)
+{
+    metric_set(&pool_capacity, LABELS(name), usage->capacity);
+    metric_set(&pool_allocated, LABELS(name), usage->allocated);
+    metric_set(&pool_in_use, LABELS(name), usage->in_use);
+    metric_set(&pool_allocations, LABELS(name), usage->allocations);
+}
+
+void observe_print_metrics(FILE *out, struct pool *pool, struct pipeline *pipeline)
+{
+    struct pool_usage host, device;
+    pool_usage(pool, &host, &device);
+    sample_pool("host", &host);
+    if (device.capacity)
+        sample_pool("device", &device);
+    metric_set(&queue_depth, NO_LABELS, pipeline_waiting(pipeline));
+    metrics_print(out);
+}

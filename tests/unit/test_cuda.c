@@ -1,0 +1,245 @@
+/* The CUDA back end's real host code, against the double. */
+#include "unit/unit.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "backend/backend.h"
+#include "double/double.h"
+#include "support/trial.h"
+
+static const struct setup {
+    const char *device;
+    enum memory_mode mode;
+    bool in_place;
+} setups[] = {
+    {"card", MODE_PINNED, false},    {"card", MODE_MAPPED, true},  {"card", MODE_REGISTERED, false},
+    {"card", MODE_PAGEABLE, false},  {"card", MODE_MANAGED, true}, {"orin", MODE_MAPPED, true},
+    {"orin", MODE_REGISTERED, true}, {"orin", MODE_MANAGED, true}, {"nano", MODE_MANAGED, true},
+    {"nano", MODE_PAGEABLE, false},
+};
+
+#define FOR_SETUPS(s) for (const struct setup *s = setups; s < setups + COUNT_OF(setups); s++)
+
+static struct backend *backend;
+static struct pool *pool;
+static struct stats stats;
+static struct error err;
+
+/* Uses a card's second GPU, so that the double notices a thread that has not chosen it. */
+static bool start(const char *device, enum memory_mode mode)
+{
+    const struct backend_config config = {BACKEND_CUDA, mode, strcmp(device, "card") == 0, 2, NULL};
+    backend = backend_create(&config, &err);
+    pool = backend ? pool_create(&(struct pool_config){GIB, 0, backend->allocator}) : NULL;
+    return pool != NULL;
+}
+
+static void stop(void)
+{
+    pool_destroy(pool);
+    backend_destroy(backend);
+}
+
+/* Runs a trial as a worker would, and checks the result if there is one. */
+static bool run(const struct trial *trial)
+{
+    const struct plan *plan = &trial->plan;
+    const struct layout *layout = &plan->decode.layout;
+    struct task task = {.outputs = {{plan, NULL, &stats}}, .count = 1};
+    const struct claim claims[] = {
+        {backend->image_kind, layout->size + 3, &task.source_buffer},
+        {backend->image_kind, plan->output.size, &task.outputs[0].buffer},
+        {backend->image_kind, plan->table_size, &task.tables},
+        {backend->scratch_kind, backend->ops->scratch_size(backend, &task), &task.scratch},
+    };
+    stats = (struct stats){0};
+    if (!pool_acquire(pool, claims, COUNT_OF(claims), 0, 0, &err))
+        return false;
+
+    require(view_init(&task.source, task.source_buffer->data + 3, layout->size, layout, &err));
+    memcpy(task.source.data, trial->source, layout->size);
+    const bool ok = backend_run(backend, 1, &task, &err);
+    const size_t begin = plan_output_begin(plan);
+    if (ok && plan->output.format != PIXEL_YCBCR) /* whose padding nothing writes */
+        assert_memory_equal(task.outputs[0].buffer->data + begin, trial->expected + begin,
+                            plan->output.size - begin);
+
+    if (!backend->lost) {
+        assert_int_equal(double_counts().pending, 0);
+        for (int i = 0; i < 3; i++) /* the CPU's again, or this faults */
+            (*claims[i].buffer)->data[0] = 0;
+    }
+    for (size_t i = 0; i < COUNT_OF(claims); i++)
+        pool_release(pool, claims[i].buffer);
+    return ok;
+}
+
+static bool run_seed(unsigned seed)
+{
+    struct trial trial;
+    trial_make(&trial, seed, 40);
+    const bool ok = run(&trial);
+    trial_free(&trial);
+    return ok;
+}
+
+TEST(auto_picks_each_devices_mode)
+{
+    static const char *const picks[][2] = {
+        {"nano", "managed"}, {"orin", "mapped"}, {"card", "pinned"}};
+    for (size_t i = 0; i < COUNT_OF(picks); i++) {
+        double_reset(picks[i][0]);
+        require(start(picks[i][0], MODE_AUTO));
+        assert_string_equal(backend->memory, picks[i][1]);
+        assert_int_equal(backend->device_memory != 0, i == 2);
+        stop();
+    }
+}
+
+TEST(every_mode_gives_the_references_bytes_and_counts_its_own)
+{
+    FOR_SETUPS (s) {
+        double_reset(s->device);
+        require(start(s->device, s->mode));
+        for (unsigned seed = 1; seed <= 60; seed++) {
+            assert_true(run_seed(seed));
+            assert_int_equal(stats_zero_copy(&stats), s->in_place);
+            assert_int_equal(stats.mapped > 0, s->in_place);
+            assert_int_equal(stats.h2d > 0 && stats.d2h > 0, !s->in_place);
+        }
+
+        const unsigned warm = double_counts().allocations;
+        for (unsigned seed = 1; seed <= 60; seed++)
+            assert_true(run_seed(seed));
+        assert_int_equal(double_counts().allocations, warm);
+        stop();
+    }
+}
+
+/* The first classic mistake. The Nano's runtime reports pageable memory by an error. */
+TEST(memory_that_is_not_really_pinned_is_refused)
+{
+    static const struct setup lies[] = {{"card", MODE_PINNED, false},
+                                        {"card", MODE_REGISTERED, false},
+                                        {"nano", MODE_MAPPED, true}};
+    for (const struct setup *s = lies; s < lies + COUNT_OF(lies); s++) {
+        double_reset(s->device);
+        require(start(s->device, s->mode));
+        double_stop_pinning();
+        assert_false(run_seed(1));
+        assert_error(&err, STATUS_INTERNAL, "is pageable memory");
+        stop();
+        assert_false(start(s->device, s->mode));
+    }
+}
+
+/* Runs body() in a child, and returns the signal that ended it, or 0 if it returned. */
+static int ending_of(void (*body)(void))
+{
+    const pid_t child = fork();
+    require(child >= 0);
+    if (child == 0) {
+        setenv("CMOCKA_TEST_ABORT", "1", 1);
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        signal(SIGSEGV, SIG_DFL);
+        body();
+        _exit(0);
+    }
+    int status;
+    require(waitpid(child, &status, 0) == child);
+    return WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static void touch_after_attaching_back(bool synchronise)
+{
+    cudaStream_t stream = NULL;
+    void *memory = NULL;
+    double_reset("nano");
+    cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync);
+    cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+    cudaMallocManaged(&memory, 4096, cudaMemAttachHost);
+    cudaStreamAttachMemAsync(stream, memory, 0, cudaMemAttachSingle);
+    cudaStreamAttachMemAsync(stream, memory, 0, cudaMemAttachHost);
+    if (synchronise)
+        cudaStreamSynchronize(stream);
+    *(volatile char *)memory = 1;
+}
+
+static void touch_too_soon(void)
+{
+    touch_after_attaching_back(false);
+}
+
+static void touch_in_time(void)
+{
+    touch_after_attaching_back(true);
+}
+
+/* The fourth classic mistake. This shows that the double faults, so the other tests would. */
+TEST(touching_managed_memory_too_soon_faults)
+{
+    assert_int_equal(ending_of(touch_too_soon), SIGSEGV);
+    assert_int_equal(ending_of(touch_in_time), 0);
+}
+
+TEST(each_call_may_fail_and_the_next_task_still_runs)
+{
+    FOR_SETUPS (s) {
+        int nth = 1;
+        for (bool reached = true; reached; nth++) {
+            double_reset(s->device);
+            double_fail("*", nth, cudaErrorUnknown);
+            const bool started = start(s->device, s->mode), ran = started && run_seed(2);
+            const char *call = double_failed_call();
+            reached = call != NULL;
+            double_fail("*", 0, 0);
+
+            if (!ran)
+                assert_error(&err, STATUS_INTERNAL, "CUDA error 999");
+            if (started)
+                assert_true(!backend->lost && run_seed(2));
+            stop();
+            /* Only a failed free goes unreported, and then its memory stays out of use. */
+            const bool was_free = call && (strstr(call, "Free") || strstr(call, "Unregister"));
+            assert_int_equal(double_counts().live, was_free);
+            assert_true(!ran || !call || was_free || strcmp(call, "cudaSetDevice") == 0);
+        }
+        assert_true(nth > 60);
+    }
+}
+
+static void lose_the_gpu(const char *call, int nth, int code)
+{
+    double_reset("nano");
+    require(start("nano", MODE_MANAGED));
+    double_fail(call, nth, code);
+    assert_false(run_seed(2));
+    assert_true(backend->lost);
+}
+
+static void hit_a_sticky_error(void)
+{
+    lose_the_gpu("kernels_launch", 1, cudaErrorIllegalAddress);
+}
+
+static void never_finish(void)
+{
+    lose_the_gpu("cudaStreamSynchronize", -1, cudaErrorUnknown);
+}
+
+/* In children, since a lost back end is never cleaned up. */
+TEST(a_gpu_that_may_still_hold_buffers_is_lost)
+{
+    assert_int_equal(ending_of(hit_a_sticky_error), 0);
+    assert_int_equal(ending_of(never_finish), 0);
+}
+
+RUN_TESTS(cmocka_unit_test(auto_picks_each_devices_mode),
+          cmocka_unit_test(every_mode_gives_the_references_bytes_and_counts_its_own),
+          cmocka_unit_test(memory_that_is_not_really_pinned_is_refused),
+          cmocka_unit_test(touching_managed_memory_too_soon_faults),
+          cmocka_unit_test(each_call_may_fail_and_the_next_task_still_runs),
+          cmocka_unit_test(a_gpu_that_may_still_hold_buffers_is_lost))

@@ -1,0 +1,176 @@
+#include "unit/unit.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "support/query.h"
+
+static struct params params;
+static struct plan plan;
+static struct error err;
+
+static void plan_jpeg(int width, int height, const char *query)
+{
+    const struct source source = jpeg_source(width, height);
+    plan_free(&plan);
+    if (!query_plan(&plan, &params, &source, query, &err))
+        fail_msg("%s: %s", query, err.message);
+}
+
+TEST(sizes_follow_the_contract)
+{
+    static const struct {
+        int width, height;
+        const char *query;
+        int expected[2];
+    } cases[] = {
+        {500, 399, "width=100", {100, 80}},
+        {180, 4, "width=25", {25, 1}},
+        {1, 512, "height=256", {1, 256}},
+        {4, 3, "width=2", {2, 2}}, /* 1.5 rounds up */
+        {400, 300, "width=100&height=100", {100, 75}},
+        {40, 30, "width=100&enlarge=false", {40, 30}},
+        {40, 30, "width=100&height=50&fit=contain&enlarge=false", {100, 50}},
+        {400, 300, "crop=0.5,0.5,10,20&rotate=90", {21, 11}},
+        {65535, 1, "width=3&height=65500&fit=cover", {3, 65500}},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        plan_jpeg(cases[i].width, cases[i].height, cases[i].query);
+        assert_int_equal(plan.output.width, cases[i].expected[0]);
+        assert_int_equal(plan.output.height, cases[i].expected[1]);
+    }
+}
+
+TEST(shortcuts_are_taken_where_they_may_be)
+{
+    static const struct {
+        const char *query;
+        int shrink;
+        enum pixel_format decoded;
+    } cases[] = {
+        {"width=2001", 1, PIXEL_RGB},
+        {"width=1001", 1, PIXEL_YCBCR},
+        {"width=900", 2, PIXEL_YCBCR},
+        {"width=200", 8, PIXEL_YCBCR},
+        {"width=100", 8, PIXEL_RGB},
+        {"width=100&color=gray", 8, PIXEL_GRAY},
+        {"width=100&format=png", 1, PIXEL_RGB},
+        {"width=100&format=png&exact=false", 8, PIXEL_RGB},
+        {"width=100&exact=true", 1, PIXEL_RGB},
+        {"width=100&filter=area", 1, PIXEL_RGB},
+        {"width=100&filter=nearest&color=gray", 1, PIXEL_RGB},
+        {"width=100&antialias=false", 1, PIXEL_RGB},
+        {"width=200&crop=2,0,3200,3000", 2, PIXEL_YCBCR},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        plan_jpeg(4000, 3000, cases[i].query);
+        if (plan.decode.shrink != cases[i].shrink || plan.decode.layout.format != cases[i].decoded)
+            fail_msg("%s: shrinks by %d to format %d", cases[i].query, plan.decode.shrink,
+                     plan.decode.layout.format);
+    }
+}
+
+TEST(only_the_bytes_that_matter_are_read)
+{
+    static const char frame[] = "src_format=nv12&src_width=640&src_height=480";
+    char query[200];
+
+    snprintf(query, sizeof query, "%s&color=gray&width=100", frame);
+    plan_free(&plan);
+    require(query_plan(&plan, &params, NULL, query, &err));
+    assert_int_equal(plan.source_end, 640 * 480);
+
+    plan_jpeg(640, 480, "crop=5,100,10,50&format=raw");
+    assert_int_equal(plan.source_begin - plan.decode.layout.planes[0].offset, 100 * 640 * 3);
+    assert_int_equal(plan.source_end - plan.source_begin, 50 * 640 * 3);
+
+    plan_jpeg(640, 480, "format=png");
+    assert_int_equal(plan.op_count, 0);
+}
+
+TEST(a_stretch_that_is_huge_between_the_passes_is_refused)
+{
+    const struct source sliver = jpeg_source(1, 65000);
+    plan_free(&plan);
+    assert_false(query_plan(&plan, &params, &sliver, "width=65000&height=1&fit=fill", &err));
+    assert_error(&err, STATUS_TOO_MANY_PIXELS, "65000x65000");
+}
+
+/* What taps.h promises, and the sweep and the ring buffer rely on. */
+static void check_axis(const struct axis *axis, const uint8_t *tables, const char *query)
+{
+    const struct span *spans = axis_spans(axis, tables);
+    const int outputs = axis->sampling.outputs;
+    for (int i = 0; i < outputs; i++) {
+        const int first = spans[i].first, end = first + spans[i].count;
+        const struct span next = spans[MIN(i + 1, outputs - 1)];
+        int64_t sum = 0, size = 0;
+        for (int t = 0; t < axis->stride; t++) {
+            const int weight = axis_weights(axis, tables, i)[t];
+            sum += t < spans[i].count ? weight : abs(weight);
+            size += abs(weight);
+        }
+        const bool ok =
+            spans[i].count >= 1 && spans[i].count <= axis->stride && first >= axis->first &&
+            end <= axis->end && next.first >= first && next.first + next.count >= end &&
+            sum == 1 << axis->shift && size < 2 << axis->shift &&
+            (i + TAP_REACH >= outputs || end <= spans[i + TAP_REACH].first + TAP_OVERLAP);
+        if (!ok)
+            fail_msg("%d inputs, %s: output %d", axis->sampling.inputs, query, i);
+    }
+}
+
+TEST(taps_keep_their_promises_at_any_ratio)
+{
+    static const int sides[] = {1, 2, 3, 5, 9, 16, 17, 100, 127, 640, 1081, 4999, 65500};
+    static const char *const filters[] = {"lanczos", "cubic", "linear", "area", "nearest"};
+    const size_t count = COUNT_OF(sides);
+
+    for (size_t i = 0; i < count * count * COUNT_OF(filters) * 3; i++) {
+        const size_t variant = i / count / count / COUNT_OF(filters);
+        char query[200];
+        snprintf(query, sizeof query, "width=%d&height=%d&fit=fill&flip=h&filter=%s&%s",
+                 sides[i % count], variant == 1 && i % 2 ? 40 : 2,
+                 filters[i / count / count % COUNT_OF(filters)],
+                 variant == 0   ? "exact=true"
+                 : variant == 1 ? "antialias=false"
+                                : "exact=false");
+        plan_jpeg(sides[i / count % count], 33, query);
+
+        uint8_t *tables = malloc(plan.table_size);
+        require(tables);
+        plan_write_tables(&plan, tables);
+        for (unsigned k = 0; k < plan.op_count; k++)
+            check_axis(&plan.ops[k].x, tables, query);
+        free(tables);
+    }
+}
+
+TEST(halves_round_to_nearest_even)
+{
+    static const struct {
+        float value;
+        uint16_t bits;
+    } cases[] = {
+        {0, 0},
+        {-2, 0xc000},
+        {0.333333333F, 0x3555},
+        {1 + 0x1p-11F, 0x3c00},
+        {1 + 0x3p-11F, 0x3c02},
+        {2 - 0x1p-12F, 0x4000},
+        {0x1p-24F, 1},
+        {0x1p-25F, 0},
+        {65519, 0x7bff},
+        {65520, 0x7c00},
+        {-INFINITY, 0xfc00},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_int_equal(half_from_float(cases[i].value), cases[i].bits);
+}
+
+RUN_TESTS(cmocka_unit_test(sizes_follow_the_contract),
+          cmocka_unit_test(shortcuts_are_taken_where_they_may_be),
+          cmocka_unit_test(only_the_bytes_that_matter_are_read),
+          cmocka_unit_test(a_stretch_that_is_huge_between_the_passes_is_refused),
+          cmocka_unit_test(taps_keep_their_promises_at_any_ratio),
+          cmocka_unit_test(halves_round_to_nearest_even))
