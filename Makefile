@@ -70,7 +70,8 @@ run:
 VERSION := $(shell sed -n 's/.*PINPIX_VERSION "\(.*\)"/\1/p' common/version.h)
 
 dist: all
-	@deploy/dist.sh $(BUILD)/pinpix-$(VERSION)-$(shell uname -m).tar.xz $(BUILD)/pinpixd
+	@deploy/dist.sh $(BUILD)/pinpix-$(VERSION)-$(shell uname -m).tar.xz $(BUILD)/pinpixd \
+		$(wildcard $(BUILD)/pinpix)
 
 lint:
 	@.ci/lint $(ALL_CPPFLAGS) -Itests
@@ -79,6 +80,7 @@ help:
 	@sed -n '/^#/!q; s/^# \{0,1\}//p' Makefile
 
 include tests/tests.mk
+-include client/client.mk deploy/package.mk
 
 clean:
 	rm -rf $(BUILD)

@@ -47,9 +47,10 @@ find_for_run() {
     need_command curl curl
     need_library libmicrohttpd-dev microhttpd.h -lmicrohttpd
     need_library libjansson-dev jansson.h -ljansson
+    need_library libcurl4-openssl-dev curl/curl.h -lcurl
     need_library libjpeg-dev "stdio.h jpeglib.h" -ljpeg
     need_library libpng-dev png.h -lpng
-    need_library libwebp-dev "webp/encode.h webp/demux.h webp/mux.h" -lwebp -lwebpdemux -lwebpmux
+    need_library libwebp-dev webp/encode.h -lwebp
     need_library libtiff-dev tiffio.h -ltiff
     need_library libgif-dev gif_lib.h -lgif
     need_library liblcms2-dev lcms2.h -llcms2
@@ -62,6 +63,7 @@ find_for_run() {
 find_for_test() {
     need_library libcmocka-dev "stdarg.h stddef.h stdint.h setjmp.h cmocka.h" -lcmocka
     need_command xz-utils xz
+    need_command pkg-config pkg-config
     has_module pytest || missing+=(python3-pytest)
     has_module PIL || missing+=(python3-pil)
     has_module numpy || missing+=(python3-numpy)

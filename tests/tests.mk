@@ -27,7 +27,8 @@ $(T)/check-filters: $(call objects,tests/checks/filters.c $(CPU_FILTERS)) $(PLAN
 $(T)/check-kernels: $(call objects,tests/checks/kernels.c $(CUDA_KERNEL_SOURCES)) $(PLAN)
 	$(call link,$(CUDA_LIBS))
 
-$(call objects,tests/checks/emulator.cpp): WARNINGS += -Wno-unknown-pragmas -Wno-shadow -fno-strict-aliasing
+$(call objects,tests/checks/emulator.cpp): WARNINGS += -Wno-unknown-pragmas -Wno-shadow \
+	-Wno-maybe-uninitialized -fno-strict-aliasing
 $(T)/check-emulated-kernels: $(call objects,tests/checks/kernels.c tests/checks/emulator.cpp) $(PLAN)
 	$(call link,)
 
@@ -53,6 +54,7 @@ test:
 	@$(MAKE) test-unit
 	@$(MAKE) test-loops
 	@$(MAKE) test-http
+	@$(MAKE) test-product
 	@tests/gpu/run.sh
 
 test-unit: $(UNITS) $(if $(NVCC),$(CUDA_UNITS))
@@ -82,7 +84,10 @@ endif
 
 TARGETS ?= cpu double:nano double:orin double:card
 test-http: all $(if $(NVCC),$(T)/pinpixd-double)
-	$(PYTHON) -m pytest -q tests/http tests/setup $(addprefix --target=,$(TARGETS))
+	$(PYTHON) -m pytest -q tests/http $(addprefix --target=,$(TARGETS))
+
+test-product: test-programs
+	$(PYTHON) -m pytest -q tests/client tests/setup tests/deploy
 
 test-gpu:
 	@deploy/install-deps.sh test
@@ -94,4 +99,5 @@ bench:
 	@$(MAKE) bench-programs
 	@$(PYTHON) tests/bench/bench.py
 
-.PHONY: test test-unit test-loops test-http test-gpu bench test-programs gpu-programs bench-programs
+.PHONY: test test-unit test-loops test-http test-product test-gpu bench
+.PHONY: test-programs gpu-programs bench-programs

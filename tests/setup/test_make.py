@@ -1,0 +1,105 @@
+"""What a new user meets first: make run, make dist, and the installer."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "http"))
+from harness import BUILD, PATIENCE, ROOT, Server, Target, clean_environment  # noqa: E402
+
+
+def make(*words):
+    """Variables given to an outer make come along in MAKEFLAGS, so nothing is built anew."""
+    return ["make", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", *words]
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:0", "unix:{}/pinpix.sock"])
+def test_make_run_prints_a_curl_line_that_works(tmp_path, address):
+    env = {**clean_environment(), "PINPIX_LISTEN": address.format(tmp_path)}
+    (BUILD / "out.jpg").unlink(missing_ok=True)
+    child = subprocess.Popen(
+        make("run"), env=env, stdout=subprocess.PIPE, text=True, start_new_session=True
+    )
+    try:
+        line = next(line for line in child.stdout if line.startswith("  curl "))
+        headers = subprocess.check_output(line, shell=True, cwd=ROOT, text=True, timeout=PATIENCE)
+    finally:
+        os.killpg(child.pid, signal.SIGINT)  # as Ctrl-C does
+        child.communicate(timeout=PATIENCE)
+
+    assert "200 OK" in headers and "Pinpix-Stats" in headers
+    result = Image.open(BUILD / "out.jpg")
+    assert (result.size, result.mode) == ((512, 512), "L")
+    assert result.getextrema()[1] - result.getextrema()[0] > 200
+
+
+def test_the_archive_runs_anywhere_on_its_own_libraries(tmp_path):
+    said = subprocess.check_output(make("dist"), env={**os.environ, "XZ_OPT": "-0"}, text=True)
+    with tarfile.open(ROOT / re.search(r"Wrote (\S+)\. ", said)[1]) as archive:
+        names = archive.getnames()
+        subprocess.run(["tar", "-xf", archive.name, "-C", tmp_path], check=True)
+    top = (tmp_path / names[0]).rename(tmp_path / "moved")
+
+    server = Server(Target("dist", top / "bin" / "pinpixd", []))
+    try:
+        reply = server.process(b"P5 4 1 255 \x00\x50\xa0\xf0", width=2, filter="area")
+        assert reply.pixels().ravel().tolist() == [40, 200]
+        loaded = Path(f"/proc/{server.child.pid}/maps").read_text()
+    finally:
+        server.stop()
+    for library in ("libmicrohttpd", "libjpeg", "libopencv_core", "libz."):
+        assert f"{top}/lib/{library}" in loaded
+
+
+@pytest.fixture
+def installer(tmp_path):
+    """Runs the installer on a machine whose compilers lack some headers, with a mock apt-get."""
+
+    def mock(name, script):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+
+    def run(lacks, jetpack=False):
+        log = tmp_path / "apt.log"
+        log.write_text("")
+        for name in ("cc", "g++"):
+            mock(name, f"! grep -qE '{lacks}' || grep -q install {log}")
+        mock("apt-get", f'echo "$*" >> {log}')
+        mock("sudo", 'exec "$@"')
+        mock("dpkg-query", "echo install ok installed; exit 1" if jetpack else "exit 1")
+        env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+        command = [ROOT / "deploy" / "install-deps.sh", "run"]
+        return subprocess.run(command, env=env, capture_output=True, text=True), log.read_text()
+
+    return run
+
+
+def test_only_missing_packages_are_installed_and_they_are_named(installer):
+    result, apt = installer(lacks="jansson|opencv2")
+    assert result.returncode == 0
+    assert result.stdout == "Installing missing packages: libjansson-dev libopencv-imgproc-dev\n"
+    assert apt.splitlines()[-1].endswith("recommends libjansson-dev libopencv-imgproc-dev")
+
+
+def test_a_complete_machine_is_left_alone(installer):
+    result, apt = installer(lacks="nothing at all", jetpack=True)
+    assert (result.returncode, result.stdout, apt) == (0, "", "")
+
+
+def test_jetpacks_opencv_is_never_installed_over(installer):
+    result, apt = installer(lacks="opencv2", jetpack=True)
+    assert (result.returncode, apt) == (1, "")
+    assert "nvidia-opencv" in result.stderr
+
+
+def test_a_build_without_nvcc_warns_and_installs_nothing(tmp_path):
+    steps = subprocess.check_output(make("-n", "NVCC=", f"BUILD={tmp_path}"), text=True)
+    assert "nvcc was not found" in steps and "absent.c" in steps
+    assert "install-deps" not in steps
