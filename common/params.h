@@ -102,6 +102,9 @@ void params_copy(struct params *to, const struct params *from, enum param param)
  */
 bool params_finish(struct params *params, const struct params *defaults, struct error *err);
 
+/* All the above for "name=value&name=value", which it cuts up. There is no percent-decoding. */
+bool params_parse(struct params *params, char *query, struct error *err);
+
 const char *param_name(enum param param);
 
 /* The proper name of one of a parameter's named values. */

@@ -2,6 +2,7 @@
 #include "common/params.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Each rule returns the parameter that cannot stand beside the others, or this. */
 #define NO_CONFLICT PARAM_COUNT
@@ -112,4 +113,18 @@ bool params_finish(struct params *params, const struct params *defaults, struct 
         inherited &= ~(1U << param);
     }
     return true;
+}
+
+bool params_parse(struct params *params, char *query, struct error *err)
+{
+    char *state;
+    params_init(params);
+    for (char *name = strtok_r(query, "&", &state); name; name = strtok_r(NULL, "&", &state)) {
+        char *value = name + strcspn(name, "=");
+        if (*value)
+            *value++ = '\0';
+        if (!params_set(params, name, value, err))
+            return false;
+    }
+    return params_finish(params, NULL, err);
 }

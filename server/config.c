@@ -98,6 +98,17 @@ static bool parse_listen(const struct option *option, const char *name, const ch
     return true;
 }
 
+static bool parse_socket_path(const struct option *option, const char *name, const char *path,
+                              void *field, struct error *err)
+{
+    (void)option;
+    char text[256];
+    snprintf(text, sizeof text, "%s%s", strncmp(path, "unix:", 5) == 0 ? "" : "unix:", path);
+    return address_parse(field, text, strlen(text)) ||
+           FAIL(err, STATUS_BAD_PARAMETER, "%s must be a path under 108 bytes, got '%s'", name,
+                path);
+}
+
 static bool parse_token_file(const struct option *option, const char *name, const char *path,
                              void *field, struct error *err)
 {
@@ -142,6 +153,8 @@ static const struct choice jpeg_sides[] = {
 static const struct option options[] = {
     {"--listen", "HOST:PORT|unix:PATH", "where to listen; may repeat (127.0.0.1:8080)",
      AT(server.listen), parse_listen, NULL, 0, 0},
+    {"--frame-socket", "PATH", "take shared frames from local clients here (off)", AT(frame_socket),
+     parse_socket_path, NULL, 0, 0},
     {"--socket-mode", "OCTAL", "a socket file's permissions (0660)", AT(server.socket_mode),
      parse_mode, NULL, 0, 0777},
     {"--backend", "auto|cuda|cpu", "auto takes the GPU if there is one",

@@ -12,7 +12,8 @@ struct config {
     enum action action;
     struct backend_config backend;
     struct server_config server;
-    int jpeg_codec; /* enum jpeg_side */
+    struct address frame_socket; /* off unless is_unix */
+    int jpeg_codec;              /* enum jpeg_side */
     size_t pool_size;
     size_t device_pool_size; /* 0: a share of the card's memory */
 };

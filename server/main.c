@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "common/version.h"
 #include "config.h"
+#include "frames/frames.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -56,6 +57,28 @@ static struct pool *create_pool(const struct config *config, const struct backen
     return pool_create(&pool);
 }
 
+static bool listen_until_told(const struct config *config, const struct workplace *place,
+                              struct pipeline *pipeline, const sigset_t *stop, struct error *err)
+{
+    const struct server_config *settings = &config->server;
+    const struct frames_config local = {config->frame_socket, settings->socket_mode,
+                                        settings->token, place, pipeline};
+    struct frames *frames = NULL;
+    if (local.address.is_unix && !(frames = frames_start(&local, err)))
+        return false;
+
+    struct server *server = server_start(settings, place, pipeline, err);
+    const bool started = server != NULL;
+    if (started) {
+        int number;
+        sigwait(stop, &number);
+        log_info("stopping");
+        server_stop(server);
+    }
+    frames_stop(frames);
+    return started;
+}
+
 static bool serve(const struct config *config, struct backend *backend, const sigset_t *stop,
                   struct error *err)
 {
@@ -70,14 +93,7 @@ static bool serve(const struct config *config, struct backend *backend, const si
         .queue_size = settings->queue_size,
     };
     struct pipeline *pipeline = pipeline_create(&work, err);
-    struct server *server = pipeline ? server_start(settings, &work.place, pipeline, err) : NULL;
-    const bool started = server != NULL;
-    if (started) {
-        int number;
-        sigwait(stop, &number);
-        log_info("stopping");
-        server_stop(server);
-    }
+    const bool started = pipeline && listen_until_told(config, &work.place, pipeline, stop, err);
     pipeline_destroy(pipeline);
 
     /* Freeing would wait for a GPU that may never answer. */

@@ -75,6 +75,18 @@ void backend_destroy(struct backend *backend)
         backend->ops->destroy(backend);
 }
 
+void backend_adopt(struct backend *backend, struct buffer *buffer)
+{
+    buffer->mode = backend->memory;
+    if (backend->ops->adopt)
+        backend->ops->adopt(backend, buffer);
+}
+
+bool backend_disown(struct backend *backend, struct buffer *buffer)
+{
+    return !backend->lost && (!backend->ops->disown || backend->ops->disown(backend, buffer));
+}
+
 size_t task_table_size(const struct task *task)
 {
     size_t size = 0;
@@ -85,7 +97,7 @@ size_t task_table_size(const struct task *task)
 
 static bool holds(const struct buffer *buffer, enum memory_kind kind, size_t size)
 {
-    return !size || (buffer && buffer->kind == kind && buffer->capacity >= size);
+    return !size || (buffer && (buffer->kind == kind || buffer->mode) && buffer->capacity >= size);
 }
 
 bool backend_run(struct backend *backend, int lane, const struct task *task, struct error *err)

@@ -64,13 +64,17 @@ struct backend {
 };
 
 struct backend_ops {
-    /* Needs only the task's plans. */
+    /* Needs only the task's plans, and those of its buffers that are a client's. */
     size_t (*scratch_size)(const struct backend *backend, const struct task *task);
 
     /* Returns once nothing uses the task's buffers, even on error, unless it sets `lost`. */
     bool (*run)(struct backend *backend, int lane, const struct task *task, struct error *err);
 
     void (*destroy)(struct backend *backend);
+
+    /* See backend_adopt(). NULL if the back end can use any memory as it is. */
+    void (*adopt)(struct backend *backend, struct buffer *buffer);
+    bool (*disown)(struct backend *backend, struct buffer *buffer);
 };
 
 /* Chooses and starts a back end, or fails if the one asked for cannot run. */
@@ -78,6 +82,15 @@ struct backend *backend_create(const struct backend_config *config, struct error
 
 /* Destroy the pool first: its buffers come from the back end's allocator. Accepts NULL. */
 void backend_destroy(struct backend *backend);
+
+/*
+ * Readies a client's page-aligned buffer, of kind MEMORY_OUTSIDE, for tasks: registers it with the
+ * GPU if that is possible, and else leaves it to be copied. Sets its `mode` to say which.
+ */
+void backend_adopt(struct backend *backend, struct buffer *buffer);
+
+/* False if the GPU may still reach the buffer, which must then stay mapped. */
+bool backend_disown(struct backend *backend, struct buffer *buffer);
 
 size_t task_table_size(const struct task *task);
 

@@ -37,7 +37,7 @@ struct pool {
     size_t lent; /* the part of the host's in_use that uploads and replies hold */
     uint64_t tick;
     struct waiter *waiters; /* oldest first */
-    struct shelf shelves[MEMORY_CODEC][CLASS_COUNT];
+    struct shelf shelves[MEMORY_OUTSIDE][CLASS_COUNT];
 };
 
 static bool plain_allocate(void *context, struct buffer *buffer, struct error *err)
@@ -79,7 +79,8 @@ size_t pool_class_size(size_t size)
 
 static size_t claim_size(const struct claim *claim)
 {
-    return claim->kind == MEMORY_CODEC || !claim->size ? claim->size : pool_class_size(claim->size);
+    return claim->kind == MEMORY_OUTSIDE || !claim->size ? claim->size
+                                                         : pool_class_size(claim->size);
 }
 
 static int budget_of(const struct pool *pool, enum memory_kind kind)
@@ -115,7 +116,7 @@ static void reclaim(struct pool *pool, int budget, size_t limit)
 {
     while (pool->budgets[budget].allocated > limit) {
         struct shelf *oldest = NULL;
-        for (enum memory_kind kind = 0; kind < MEMORY_CODEC; kind++) {
+        for (enum memory_kind kind = 0; kind < MEMORY_OUTSIDE; kind++) {
             if (budget_of(pool, kind) != budget)
                 continue;
             for (unsigned i = 0; i < CLASS_COUNT; i++) {
@@ -135,7 +136,7 @@ static struct buffer *take(struct pool *pool, const struct claim *claim)
 {
     struct pool_usage *budget = &pool->budgets[budget_of(pool, claim->kind)];
     struct shelf *shelf =
-        claim->kind == MEMORY_CODEC ? NULL : &pool->shelves[claim->kind][class_of(claim->size)];
+        claim->kind == MEMORY_OUTSIDE ? NULL : &pool->shelves[claim->kind][class_of(claim->size)];
     struct buffer *buffer = shelf ? shelf->idle : NULL;
 
     if (buffer) {
@@ -282,7 +283,7 @@ bool pool_borrow(struct pool *pool, const struct claim *claim, const struct buff
     pthread_mutex_unlock(&pool->lock);
 
     if (!granted)
-        return FAIL(err, STATUS_BUSY, "the pool has no room for another upload");
+        return FAIL(err, STATUS_BUSY, "the pool has no room for another upload or shared buffer");
     return fill(pool, claim, 1, err);
 }
 

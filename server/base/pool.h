@@ -11,10 +11,10 @@
 #include "common/status.h"
 
 enum memory_kind {
-    MEMORY_PLAIN,  /* the CPU's alone */
-    MEMORY_SHARED, /* host memory that the GPU reaches: pinned, mapped, managed… */
-    MEMORY_DEVICE, /* the GPU's alone */
-    MEMORY_CODEC,  /* no buffer: room under the cap for what a codec library allocates itself */
+    MEMORY_PLAIN,   /* the CPU's alone */
+    MEMORY_SHARED,  /* host memory that the GPU reaches: pinned, mapped, managed… */
+    MEMORY_DEVICE,  /* the GPU's alone */
+    MEMORY_OUTSIDE, /* not the pool's: a claim books room for a codec library or a client */
     MEMORY_KINDS,
 };
 
@@ -23,7 +23,8 @@ struct buffer {
     uint8_t *device; /* the GPU's address, if kernels can use the buffer in place */
     size_t capacity;
     enum memory_kind kind;
-    bool fresh; /* allocated for its present owner, not reused */
+    bool fresh;       /* allocated for its present owner, not reused */
+    const char *mode; /* of a client's buffer: its memory mode, for the stats */
 
     /* The pool's own. */
     bool lent;

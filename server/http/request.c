@@ -30,17 +30,6 @@ static void choose_id(struct request *r, uint64_t serial)
         snprintf(r->id, sizeof r->id, "%016" PRIx64, r->service->id_seed + serial);
 }
 
-/* Takes the same time wherever the first wrong character is, and whatever the token's length. */
-static bool is_token(const char *token, const char *given)
-{
-    char padded[MAX_TOKEN + 1] = "";
-    memcpy(padded, given, strnlen(given, sizeof padded));
-    volatile unsigned char difference = 0;
-    for (size_t i = 0; i < sizeof padded; i++)
-        difference |= padded[i] ^ token[i];
-    return difference == 0;
-}
-
 static bool authorize(const struct request *r, const char *path, struct error *err)
 {
     static const char scheme[] = "Bearer ";
@@ -52,7 +41,7 @@ static bool authorize(const struct request *r, const char *path, struct error *e
     if (!given || strncasecmp(given, scheme, strlen(scheme)) != 0)
         return FAIL(err, STATUS_UNAUTHORIZED, "send the header Authorization: Bearer TOKEN");
     given += strlen(scheme);
-    return is_token(token, given + strspn(given, " ")) ||
+    return token_matches(token, given + strspn(given, " ")) ||
            FAIL(err, STATUS_UNAUTHORIZED, "the bearer token is wrong");
 }
 
@@ -180,12 +169,10 @@ static void resume(struct job *job)
 static void submit(struct request *r)
 {
     struct job *job = &r->job;
-    const double timeout = r->service->place->timeout_ms;
     job->upload = r->upload.buffer;
     r->upload.buffer = NULL;
     job->host_copied = r->upload.copied;
-    job->max_wait =
-        params_has(&r->query, PARAM_MAX_WAIT) ? MIN(r->query.max_wait, timeout) : timeout;
+    job->max_wait = workplace_max_wait(r->service->place, &r->query);
     job->probe_only = r->route->probe_only;
     job->open = r->route->open;
     job->done = resume;

@@ -3,9 +3,8 @@
 #define PINPIX_HTTP_SERVER_H
 
 #include "base/listener.h"
+#include "base/token.h"
 #include "pipeline/pipeline.h"
-
-enum { MAX_TOKEN = 1024 };
 
 struct server_config {
     struct addresses listen;

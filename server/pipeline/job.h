@@ -20,7 +20,7 @@ struct result {
 
     const char *source_format;
     struct point source_size; /* as to_source sees it */
-    const char *decoder, *encoder;
+    const char *memory, *decoder, *encoder;
     struct stats stats;
 };
 
@@ -32,7 +32,10 @@ struct job {
     uint64_t host_copied;  /* while receiving a raw frame */
     bool probe_only;       /* fill `source` from the first file, and make no results */
 
-    /* On a worker, before all else. Sets the next four; false ends the job with `error`. */
+    /* In place of an upload, a client's raw frame; and maybe its buffer for the one raw result. */
+    struct buffer *frame, *target;
+
+    /* If set, runs first on a worker to set the next four; false ends the job with `error`. */
     bool (*open)(struct job *job);
     struct bytes files[JOB_MAX_FILES];
     unsigned file_count;

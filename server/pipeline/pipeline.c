@@ -56,7 +56,7 @@ static void end_job(struct pipeline *p, struct job *job)
 static bool open_job(struct job *job)
 {
     job->opened = true;
-    if (!job->open(job))
+    if (job->open && !job->open(job))
         return false;
     if (job->probe_only) {
         process_probe(job);

@@ -57,6 +57,7 @@ bool process_probe(struct job *job)
 static bool plan_outputs(struct work *w, struct error *err)
 {
     const uint64_t limit = w->place->max_pixels;
+    const struct buffer *target = w->job->target;
     uint64_t pixels = 0;
     FOR_OUTPUTS (o, w) {
         const struct params *params = &w->job->outputs[o - w->outputs];
@@ -68,6 +69,10 @@ static bool plan_outputs(struct work *w, struct error *err)
             if (other->leader && decode_equal(&other->plan.decode, &o->plan.decode))
                 o->leader = other;
         pixels += o->plan.pixel_count;
+        if (target && o->plan.output.size > target->capacity)
+            return FAIL(err, STATUS_BAD_REQUEST,
+                        "the result has %zu bytes, and its shared buffer only %zu",
+                        o->plan.output.size, target->capacity);
     }
     if (pixels > limit)
         return FAIL(err, STATUS_TOO_MANY_PIXELS,
@@ -77,14 +82,19 @@ static bool plan_outputs(struct work *w, struct error *err)
     return true;
 }
 
+static struct buffer *pixels_of(const struct work *w, const struct output *o)
+{
+    return w->job->target ? w->job->target : o->pixels;
+}
+
 /* The outputs of one decode that have ops to run. */
 static struct task task_for(struct work *w, const struct output *leader)
 {
-    struct task task = {.tables = w->tables, .scratch = w->scratch};
+    struct task task = {.source_buffer = w->job->frame, .tables = w->tables, .scratch = w->scratch};
     FOR_OUTPUTS (o, w)
         if (o->leader == leader && o->plan.op_count)
             task.outputs[task.count++] =
-                (struct task_output){&o->plan, o->pixels, &o->result->stats};
+                (struct task_output){&o->plan, pixels_of(w, o), &o->result->stats};
     return task;
 }
 
@@ -111,7 +121,7 @@ static bool reserve(struct work *w, double deadline, struct error *err)
         [DECODED] = {backend->image_kind, 0, &w->decoded},
         [TABLES] = {backend->image_kind, 0, &w->tables},
         [SCRATCH] = {backend->scratch_kind, 0, &w->scratch},
-        [CODEC_ROOM] = {MEMORY_CODEC, 0, &w->codec_room},
+        [CODEC_ROOM] = {MEMORY_OUTSIDE, 0, &w->codec_room},
     };
     size_t count = SHARED_CLAIMS;
 
@@ -122,7 +132,8 @@ static bool reserve(struct work *w, double deadline, struct error *err)
         const struct encode_needs needs =
             o->encoder ? o->encoder->encode_needs(&o->plan.output, profile_for(w, o).size)
                        : (struct encode_needs){0};
-        const size_t pixels = o->plan.op_count || o == keeper ? o->plan.output.size : 0;
+        const bool has_pixels = (o->plan.op_count || o == keeper) && !w->job->target;
+        const size_t pixels = has_pixels ? o->plan.output.size : 0;
         claims[count++] = (struct claim){backend->image_kind, pixels, &o->pixels};
         claims[count++] = (struct claim){MEMORY_PLAIN, needs.output, &o->encoded};
 
@@ -138,9 +149,10 @@ static bool reserve(struct work *w, double deadline, struct error *err)
     }
 
     const struct buffer *upload = w->job->upload;
-    if (!pool_acquire(w->place->pool, claims, count, upload->capacity, deadline, err))
+    const size_t held = (upload ? upload : w->job->frame)->capacity;
+    if (!pool_acquire(w->place->pool, claims, count, held, deadline, err))
         return false;
-    w->stats.pool_hit = !upload->fresh;
+    w->stats.pool_hit = !upload || !upload->fresh;
     for (size_t i = 0; i < count; i++)
         w->stats.pool_hit &= !*claims[i].buffer || !(*claims[i].buffer)->fresh;
     return true;
@@ -152,7 +164,7 @@ static bool decode(struct work *w, const struct output *leader, struct task *tas
 {
     const struct decode *decode = &leader->plan.decode;
     if (!w->decoder) {
-        task->source_buffer = w->job->upload;
+        task->source_buffer = w->job->frame ? w->job->frame : w->job->upload;
         return view_init(&task->source, (uint8_t *)w->file.data, w->file.size, &decode->layout,
                          err);
     }
@@ -176,7 +188,7 @@ static bool encode(struct work *w, struct output *o, struct view view, struct er
     if (!o->encoder) { /* what follows the header is not a picture, so it has no view */
         const size_t header = o->plan.format == FORMAT_NPY ? NPY_HEADER_SIZE : 0;
         const size_t begin = plan_output_begin(&o->plan) - header;
-        uint8_t *body = (o->plan.op_count ? o->pixels->data : view.data) + begin;
+        uint8_t *body = (o->plan.op_count ? pixels_of(w, o)->data : view.data) + begin;
         if (header)
             tensor_write_npy_header(&o->plan.tensor, body);
         result->body = (struct bytes){body, o->plan.output.size - begin};
@@ -211,6 +223,7 @@ static void describe(const struct work *w, const struct output *o)
     memcpy(result->to_source, plan->geometry.to_source, sizeof result->to_source);
     result->source_format = w->source.format;
     result->source_size = plan->params->orient ? geometry_upright_size(&w->source) : stored;
+    result->memory = w->job->frame ? w->job->frame->mode : w->place->backend->memory;
     result->decoder = w->decoder ? w->decoder->library : "none";
     result->encoder = o->encoder ? o->encoder->library : "none";
     result->stats.ms[STAGE_TOTAL] = clock_ms() - w->job->began;
@@ -304,7 +317,7 @@ static bool prepare(struct work *w, struct error *err)
     if (!reserve(w, deadline, err))
         return false;
 
-    w->stats.received = w->file.size;
+    w->stats.received = job->frame ? 0 : w->file.size;
     w->stats.host_copied = w->decoder ? 0 : job->host_copied;
     w->stats.ms[STAGE_RECEIVE] = job->submitted - job->began;
     w->stats.ms[STAGE_QUEUE] = start - job->submitted + clock_ms() - planned;

@@ -12,6 +12,13 @@ struct workplace {
     double timeout_ms;
 };
 
+/* How long a request may wait for a worker and for memory. */
+static inline double workplace_max_wait(const struct workplace *place, const struct params *params)
+{
+    return params_has(params, PARAM_MAX_WAIT) ? MIN(params->max_wait, place->timeout_ms)
+                                              : place->timeout_ms;
+}
+
 /* Fills the results of one of the job's files, each with its body or its error. */
 void process_file(const struct workplace *place, int lane, struct job *job, unsigned index);
 

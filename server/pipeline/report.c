@@ -53,7 +53,7 @@ json_t *report_stats(const struct backend *backend, const struct result *result)
     json_t *json = json_pack("{ss ss ss sb ss ss si sb si si s{sI sI sI sI sI sI} so s{ss si si} so}",
         "backend", backend->name,
         "device", backend->device,
-        "memory", backend->memory,
+        "memory", result->memory,
         "zero_copy", stats_zero_copy(s),
         "decoder", result->decoder,
         "encoder", result->encoder,

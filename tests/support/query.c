@@ -1,21 +1,12 @@
 #include "support/query.h"
 
 #include <stdio.h>
-#include <string.h>
 
 bool query_parse(struct params *params, const char *query, struct error *err)
 {
-    char text[16384], *state;
+    char text[16384];
     snprintf(text, sizeof text, "%s", query);
-    params_init(params);
-    for (char *name = strtok_r(text, "&", &state); name; name = strtok_r(NULL, "&", &state)) {
-        char *value = name + strcspn(name, "=");
-        if (*value)
-            *value++ = '\0';
-        if (!params_set(params, name, value, err))
-            return false;
-    }
-    return params_finish(params, NULL, err);
+    return params_parse(params, text, err);
 }
 
 bool query_plan(struct plan *plan, struct params *params, const struct source *source,

@@ -4,7 +4,7 @@
 
 #include "image/plan.h"
 
-/* Reads "name=value&name=value", with no percent-decoding. */
+/* params_parse() on a copy. */
 bool query_parse(struct params *params, const char *query, struct error *err);
 
 /* Plans for `source`, or if that is NULL for the raw frame that the query describes. */

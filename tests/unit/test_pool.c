@@ -107,7 +107,7 @@ TEST(room_for_a_codec_counts_without_a_buffer)
 {
     open_pool(8 * MIB, 0);
     give(take(MEMORY_SHARED, 4 * MIB));
-    struct buffer *room = take(MEMORY_CODEC, 6 * MIB);
+    struct buffer *room = take(MEMORY_OUTSIDE, 6 * MIB);
     assert_int_equal(books.bytes, 0);
     assert_null(take(MEMORY_SHARED, 4 * MIB));
     give(room);

@@ -57,7 +57,7 @@ static void destroy(struct backend *backend)
 
 struct backend *cpu_create(const char *reason, struct error *err)
 {
-    static const struct backend_ops ops = {scratch_size, run, destroy};
+    static const struct backend_ops ops = {scratch_size, run, destroy, NULL, NULL};
     struct backend *backend = malloc(sizeof *backend);
     if (!backend) {
         error_set(err, STATUS_INTERNAL, "out of memory");

@@ -5,10 +5,12 @@
 
 #include "backend/cuda/kernels.h"
 #include "backend/cuda/lane.h"
+#include "base/log.h"
 
 struct cuda_backend {
     struct backend base;
     struct gpu_memory memory;
+    struct gpu_memory registered; /* for clients' buffers */
     int lane_count;
     struct lane lanes[];
 };
@@ -21,6 +23,22 @@ static size_t scratch_size(const struct backend *backend, const struct task *tas
 static bool run(struct backend *backend, int lane, const struct task *task, struct error *err)
 {
     return lane_run(&((struct cuda_backend *)backend)->lanes[lane], task, err);
+}
+
+static void adopt(struct backend *backend, struct buffer *buffer)
+{
+    const struct gpu_memory *memory = &((struct cuda_backend *)backend)->registered;
+    struct error why;
+    const bool registered = memory->mode == MODE_REGISTERED && gpu_register(memory, buffer, &why);
+    buffer->mode = choice_name(memory_modes, registered ? MODE_REGISTERED : MODE_PAGEABLE);
+    if (memory->mode == MODE_REGISTERED && !registered)
+        log_warning("a shared buffer will be copied: %s", why.message);
+}
+
+static bool disown(struct backend *backend, struct buffer *buffer)
+{
+    return buffer->mode != choice_name(memory_modes, MODE_REGISTERED) ||
+           gpu_unregister(&((struct cuda_backend *)backend)->registered, buffer);
 }
 
 static void destroy(struct backend *backend)
@@ -41,9 +59,16 @@ static bool try_allocation(const struct allocator *allocator, struct error *err)
     return true;
 }
 
+static struct gpu_memory memory_for(const struct device *device, enum memory_mode mode,
+                                    struct backend *backend, const struct backend_config *config)
+{
+    return (struct gpu_memory){device->index, mode, device_works_in_place(device, mode),
+                               &backend->lost, config->on_lost};
+}
+
 static bool start(struct cuda_backend *cuda, const struct backend_config *config, struct error *err)
 {
-    static const struct backend_ops ops = {scratch_size, run, destroy};
+    static const struct backend_ops ops = {scratch_size, run, destroy, adopt, disown};
     struct device device;
     if (!device_open(&device, config->device, err))
         return false;
@@ -67,8 +92,9 @@ static bool start(struct cuda_backend *cuda, const struct backend_config *config
     };
     snprintf(base->device, sizeof base->device, "%s", device.name);
     snprintf(base->reason, sizeof base->reason, "%s", reason);
-    cuda->memory = (struct gpu_memory){device.index, mode, device_works_in_place(&device, mode),
-                                       &base->lost, config->on_lost};
+    cuda->memory = memory_for(&device, mode, base, config);
+    cuda->registered =
+        memory_for(&device, device.can_register ? MODE_REGISTERED : MODE_PAGEABLE, base, config);
 
     bool ok = cuda_check(kernels_load(), "loading the kernels", err) &&
               try_allocation(&base->allocator, err);

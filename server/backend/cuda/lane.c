@@ -13,6 +13,12 @@ struct arena {
     size_t size;
 };
 
+/* A pool buffer that is yet to be claimed will be as the mode says. A client's may differ. */
+static bool is_in_place(const struct gpu_memory *memory, const struct buffer *buffer)
+{
+    return buffer ? buffer->device != NULL : memory->in_place;
+}
+
 static struct arena arena_for(const struct gpu_memory *memory, const struct task *task)
 {
     struct arena a = {.source_begin = SIZE_MAX};
@@ -22,13 +28,14 @@ static struct arena arena_for(const struct gpu_memory *memory, const struct task
         a.source_begin = MIN(a.source_begin, plan->source_begin);
         a.source_end = MAX(a.source_end, plan->source_end);
         between = MAX(between, plan->between_size);
-        output = MAX(output, plan->output.size);
+        if (!is_in_place(memory, task->outputs[i].buffer))
+            output = MAX(output, plan->output.size);
     }
-    const bool copies = !memory->in_place;
+    const bool copies = !is_in_place(memory, task->source_buffer);
     a.source = ROUND_UP(task_table_size(task), ALIGNMENT);
     a.between = a.source + (copies ? ROUND_UP(a.source_end - a.source_begin, ALIGNMENT) : 0);
     a.output = a.between + ROUND_UP(between, ALIGNMENT);
-    a.size = a.output + (copies ? output : 0);
+    a.size = a.output + output;
     return a;
 }
 
@@ -37,19 +44,22 @@ size_t lane_scratch_size(const struct gpu_memory *memory, const struct task *tas
     return arena_for(memory, task).size;
 }
 
-/*
- * Before Thor, managed memory is either the CPU's or a stream's, a whole allocation at a time.
- * Goes on past a failure, so that as much as possible gets back to the host.
- */
+/* Before Thor, managed memory is either the CPU's or a stream's, a whole allocation at a time. */
+static bool attach(const struct lane *lane, const struct buffer *buffer, unsigned to,
+                   struct error *err)
+{
+    return lane->memory->mode != MODE_MANAGED || buffer->kind != MEMORY_SHARED ||
+           CALL(cudaStreamAttachMemAsync, lane->stream, buffer->data, 0, to);
+}
+
+/* Goes on past a failure, so that as much as possible gets back to the host. */
 static bool attach_all(const struct lane *lane, const struct task *task, unsigned to,
                        struct error *err)
 {
-    if (lane->memory->mode != MODE_MANAGED)
-        return true;
-    bool ok = CALL(cudaStreamAttachMemAsync, lane->stream, task->source_buffer->data, 0, to);
-    ok &= CALL(cudaStreamAttachMemAsync, lane->stream, task->tables->data, 0, to);
+    bool ok = attach(lane, task->source_buffer, to, err);
+    ok &= attach(lane, task->tables, to, err);
     for (unsigned i = 0; i < task->count; i++)
-        ok &= CALL(cudaStreamAttachMemAsync, lane->stream, task->outputs[i].buffer->data, 0, to);
+        ok &= attach(lane, task->outputs[i].buffer, to, err);
     return ok;
 }
 
@@ -60,29 +70,29 @@ static bool take_back(const struct lane *lane, const struct task *task, struct e
     return CALL(cudaStreamSynchronize, lane->stream) && attached;
 }
 
-static bool queue_output(const struct lane *lane, const struct task_output *output,
-                         struct gpu_operands on, const cudaEvent_t *events, struct error *err)
+static bool queue_output(const struct lane *lane, const struct task *task, size_t index,
+                         struct gpu_operands on, struct error *err)
 {
+    const struct task_output *output = &task->outputs[index];
     const struct plan *plan = output->plan;
-    const bool in_place = lane->memory->in_place;
+    const cudaEvent_t *events = &lane->events[2 + 2 * index];
     const size_t begin = plan_output_begin(plan), size = plan->output.size - begin;
-    if (in_place)
+    const bool reads_in_place = task->source_buffer->device,
+               writes_in_place = output->buffer->device;
+    struct stats *stats = output->stats;
+
+    *(reads_in_place ? &stats->mapped : &stats->h2d) += on.source_end - on.source_begin;
+    *(writes_in_place ? &stats->mapped : &stats->d2h) += size;
+    if (writes_in_place)
         on.output = output->buffer->device;
 
-    const struct launch launch = {plan->ops, plan->op_count, on, in_place, lane->multiprocessors};
-    if (!CALL(kernels_launch, &launch, lane->stream, &output->stats->launches) ||
-        !CALL(cudaEventRecord, events[0], lane->stream))
-        return false;
-
-    const size_t source_size = on.source_end - on.source_begin;
-    if (in_place) {
-        output->stats->mapped += source_size + size;
-        return true;
-    }
-    output->stats->h2d += source_size;
-    output->stats->d2h += size;
-    return CALL(cudaMemcpyAsync, output->buffer->data + begin, on.output + begin, size,
-                cudaMemcpyDeviceToHost, lane->stream) &&
+    const struct launch launch = {plan->ops, plan->op_count, on, reads_in_place,
+                                  lane->multiprocessors};
+    return CALL(kernels_launch, &launch, lane->stream, &stats->launches) &&
+           CALL(cudaEventRecord, events[0], lane->stream) &&
+           (writes_in_place ||
+            CALL(cudaMemcpyAsync, output->buffer->data + begin, on.output + begin, size,
+                 cudaMemcpyDeviceToHost, lane->stream)) &&
            CALL(cudaEventRecord, events[1], lane->stream);
 }
 
@@ -91,7 +101,7 @@ static bool queue_task(const struct lane *lane, const struct task *task, struct 
     const struct arena arena = arena_for(lane->memory, task);
     const struct buffer *source = task->source_buffer;
     const size_t first = (size_t)(task->source.data - source->data) + arena.source_begin;
-    const bool in_place = lane->memory->in_place;
+    const bool in_place = source->device;
     uint8_t *const scratch = task->scratch->device;
     struct gpu_operands on = {
         .tables = scratch,
@@ -112,32 +122,31 @@ static bool queue_task(const struct lane *lane, const struct task *task, struct 
     ok = ok && CALL(cudaEventRecord, lane->events[1], lane->stream);
 
     for (size_t i = 0; ok && i < task->count; i++) {
-        ok = queue_output(lane, &task->outputs[i], on, &lane->events[2 + 2 * i], err);
+        ok = queue_output(lane, task, i, on, err);
         on.tables += task->outputs[i].plan->table_size;
     }
     return ok;
 }
 
-static bool add_time(const struct lane *lane, size_t from, size_t to, double *ms, struct error *err)
+/* Adds the time from one event to the next. */
+static bool add_time(const struct lane *lane, size_t from, double *ms, struct error *err)
 {
     float elapsed = 0;
-    const bool ok = CALL(cudaEventElapsedTime, &elapsed, lane->events[from], lane->events[to]);
+    const bool ok =
+        CALL(cudaEventElapsedTime, &elapsed, lane->events[from], lane->events[from + 1]);
     *ms += elapsed;
     return ok;
 }
 
 static bool read_times(const struct lane *lane, const struct task *task, struct error *err)
 {
-    const bool copies = !lane->memory->in_place;
-    size_t last = 1;
     for (size_t i = 0; i < task->count; i++) {
-        double *ms = task->outputs[i].stats->ms;
+        struct stats *s = task->outputs[i].stats;
         const size_t filtered = 2 + 2 * i;
-        if (!add_time(lane, last, filtered, &ms[STAGE_KERNEL], err) ||
-            (copies && !(add_time(lane, 0, 1, &ms[STAGE_H2D], err) &&
-                         add_time(lane, filtered, filtered + 1, &ms[STAGE_D2H], err))))
+        if ((s->h2d && !add_time(lane, 0, &s->ms[STAGE_H2D], err)) ||
+            !add_time(lane, filtered - 1, &s->ms[STAGE_KERNEL], err) ||
+            (s->d2h && !add_time(lane, filtered, &s->ms[STAGE_D2H], err)))
             return false;
-        last = filtered + copies;
     }
     return true;
 }

@@ -15,49 +15,6 @@ bool gpu_check(const struct gpu_memory *memory, cudaError_t code, const char *ca
     return cuda_check(code, call, err);
 }
 
-static bool allocate_host(const struct gpu_memory *m, struct buffer *buffer, struct error *err)
-{
-    const size_t size = buffer->capacity;
-    void *data = NULL;
-    bool ok;
-
-    if (m->mode == MODE_PINNED || m->mode == MODE_MAPPED) {
-        /* Never write-combined: encoders read these buffers, and so do some decoders. */
-        ok = GPU_CALL(m, err, cudaHostAlloc, &data, size,
-                      m->in_place ? cudaHostAllocMapped : cudaHostAllocDefault);
-    } else if (m->mode == MODE_MANAGED) {
-        /* Attached globally, the default, it would be closed to the CPU whenever any kernel ran. */
-        ok = GPU_CALL(m, err, cudaMallocManaged, &data, size, cudaMemAttachHost);
-    } else {
-        if (!plain_allocator.allocate(NULL, buffer, err))
-            return false;
-        data = buffer->data;
-        ok = m->mode == MODE_PAGEABLE ||
-             GPU_CALL(m, err, cudaHostRegister, data, size,
-                      m->in_place ? cudaHostRegisterMapped : cudaHostRegisterDefault);
-        if (!ok)
-            plain_allocator.release(NULL, buffer);
-    }
-    buffer->data = ok ? data : NULL;
-    return ok;
-}
-
-static void release(void *context, struct buffer *buffer)
-{
-    const struct gpu_memory *m = context;
-    struct error ignored;
-    GPU_CALL(m, &ignored, cudaSetDevice, m->device);
-
-    if (buffer->kind == MEMORY_DEVICE || m->mode == MODE_MANAGED)
-        GPU_CALL(m, &ignored, cudaFree,
-                 buffer->kind == MEMORY_DEVICE ? buffer->device : buffer->data);
-    else if (m->mode == MODE_PINNED || m->mode == MODE_MAPPED)
-        GPU_CALL(m, &ignored, cudaFreeHost, buffer->data);
-    else if (m->mode == MODE_PAGEABLE || GPU_CALL(m, &ignored, cudaHostUnregister, buffer->data))
-        plain_allocator.release(NULL, buffer); /* pages still registered must not be reused */
-    buffer->data = buffer->device = NULL;
-}
-
 /* Memory that is merely believed to be pinned still works, at a quarter of the speed. So ask. */
 static bool check_type(const struct gpu_memory *m, const void *data, struct error *err)
 {
@@ -78,31 +35,110 @@ static bool check_type(const struct gpu_memory *m, const void *data, struct erro
                 choice_name(memory_modes, m->mode), names[attributes.type % COUNT_OF(names)]);
 }
 
+/* Checks new host memory, and finds its address on the GPU, which need not be the CPU's. */
+static bool verify(const struct gpu_memory *m, struct buffer *buffer, struct error *err)
+{
+    void *device = m->mode == MODE_MANAGED ? buffer->data : NULL;
+    if (!check_type(m, buffer->data, err) ||
+        (m->in_place && !device &&
+         !GPU_CALL(m, err, cudaHostGetDevicePointer, &device, buffer->data, 0)))
+        return false;
+    buffer->device = device;
+    return true;
+}
+
+/* Each thread has its own current device. */
+static bool choose_device(const struct gpu_memory *m, struct error *err)
+{
+    return GPU_CALL(m, err, cudaSetDevice, m->device);
+}
+
+bool gpu_unregister(const struct gpu_memory *m, struct buffer *buffer)
+{
+    struct error ignored;
+    choose_device(m, &ignored);
+    buffer->device = NULL;
+    return GPU_CALL(m, &ignored, cudaHostUnregister, buffer->data);
+}
+
+bool gpu_register(const struct gpu_memory *m, struct buffer *buffer, struct error *err)
+{
+    if (!choose_device(m, err) ||
+        !GPU_CALL(m, err, cudaHostRegister, buffer->data, buffer->capacity,
+                  m->in_place ? cudaHostRegisterMapped : cudaHostRegisterDefault))
+        return false;
+    if (verify(m, buffer, err))
+        return true;
+    if (!gpu_unregister(m, buffer))
+        gpu_lose(m);
+    return false;
+}
+
+static bool is_ordinary(const struct gpu_memory *m, const struct buffer *buffer)
+{
+    return buffer->kind == MEMORY_SHARED &&
+           (m->mode == MODE_REGISTERED || m->mode == MODE_PAGEABLE);
+}
+
+static void release(void *context, struct buffer *buffer)
+{
+    const struct gpu_memory *m = context;
+    struct error ignored;
+    if (is_ordinary(m, buffer)) {
+        if (m->mode == MODE_PAGEABLE || gpu_unregister(m, buffer))
+            plain_allocator.release(NULL, buffer);
+    } else {
+        choose_device(m, &ignored);
+        if (buffer->kind == MEMORY_DEVICE || m->mode == MODE_MANAGED)
+            GPU_CALL(m, &ignored, cudaFree, buffer->data ? buffer->data : buffer->device);
+        else
+            GPU_CALL(m, &ignored, cudaFreeHost, buffer->data);
+    }
+    buffer->data = buffer->device = NULL;
+}
+
+static bool allocate_ordinary(const struct gpu_memory *m, struct buffer *buffer, struct error *err)
+{
+    if (!plain_allocator.allocate(NULL, buffer, err))
+        return false;
+    if (m->mode == MODE_PAGEABLE ? verify(m, buffer, err) : gpu_register(m, buffer, err))
+        return true;
+    plain_allocator.release(NULL, buffer);
+    buffer->data = NULL;
+    return false;
+}
+
 static bool allocate(void *context, struct buffer *buffer, struct error *err)
 {
     const struct gpu_memory *m = context;
-    void *device = NULL;
-    if (!GPU_CALL(m, err, cudaSetDevice, m->device)) /* each thread has its own current device */
+    const size_t size = buffer->capacity;
+    void *address = NULL;
+    if (!choose_device(m, err))
         return false;
+    if (is_ordinary(m, buffer))
+        return allocate_ordinary(m, buffer, err);
 
     if (buffer->kind == MEMORY_DEVICE) {
-        if (!GPU_CALL(m, err, cudaMalloc, &device, buffer->capacity))
-            return false;
-        buffer->device = device;
+        if (GPU_CALL(m, err, cudaMalloc, &address, size))
+            buffer->device = address;
+        return buffer->device != NULL;
+    }
+    /*
+     * Managed memory attached globally, the default, is closed to the CPU whenever any kernel runs.
+     * Pinned memory is never write-combined: encoders read it, and so do some decoders.
+     */
+    const bool allocated =
+        m->mode == MODE_MANAGED
+            ? GPU_CALL(m, err, cudaMallocManaged, &address, size, cudaMemAttachHost)
+            : GPU_CALL(m, err, cudaHostAlloc, &address, size,
+                       m->in_place ? cudaHostAllocMapped : cudaHostAllocDefault);
+    if (!allocated)
+        return false;
+    buffer->data = address;
+    if (verify(m, buffer, err))
         return true;
-    }
-
-    if (!allocate_host(m, buffer, err))
-        return false;
-    /* The GPU's address for host memory need not be the CPU's. */
-    const bool is_mapped = m->in_place && m->mode != MODE_MANAGED;
-    if (!check_type(m, buffer->data, err) ||
-        (is_mapped && !GPU_CALL(m, err, cudaHostGetDevicePointer, &device, buffer->data, 0))) {
-        release(context, buffer);
-        return false;
-    }
-    buffer->device = m->mode == MODE_MANAGED ? buffer->data : device;
-    return true;
+    release(context, buffer);
+    return false;
 }
 
 struct allocator gpu_allocator(struct gpu_memory *memory)

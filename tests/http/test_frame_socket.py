@@ -1,0 +1,246 @@
+"""The frame socket, spoken to byte by byte as common/frame_protocol.h lays it down."""
+
+import json
+import mmap
+import os
+import signal
+import socket
+import struct
+import threading
+
+import pytest
+from frames import Frame
+from harness import PATIENCE, query
+
+MAGIC = 0x31465050
+HELLO, ALLOCATE, RELEASE, PROCESS = 1, 2, 3, 4
+REQUEST, REPLY = struct.Struct("=IIQQIIII"), struct.Struct("=IIQQII")
+BODY, LAYOUT = Frame("nv12", 321, 203, 1).lay_out([3, 1])
+PARAMS = dict(LAYOUT, width=100, format="raw")
+cpu_only = pytest.mark.cpu_only
+
+
+class Client:
+    def __init__(self, path, token=""):
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.settimeout(PATIENCE)
+        self.socket.connect(str(path))
+        self.fds = {}
+        if token is not None:
+            self.hello = self.call(HELLO, token)
+
+    def send(self, verb, text="", tag=0, size=0, source=0, target=0):
+        head = REQUEST.pack(MAGIC, verb, tag, size, source, target, len(text), 0)
+        self.socket.sendall(head + text.encode())
+
+    def read(self, size):
+        data = b""
+        while len(data) < size:
+            piece = self.socket.recv(size - len(data))
+            assert piece, "the server closed the connection"
+            data += piece
+        return data
+
+    def receive(self):
+        first, fds, *_ = socket.recv_fds(self.socket, 1, 1)
+        _, status, tag, body, number, text = REPLY.unpack(first + self.read(REPLY.size - 1))
+        if fds:
+            self.fds[number] = fds[0]
+        said = json.loads(self.read(text) or "{}")
+        return dict(said, status=status, tag=tag, number=number, body=self.read(body))
+
+    def call(self, *words, **fields):
+        self.send(*words, **fields)
+        return self.receive()
+
+    def share(self, content):
+        number = self.call(ALLOCATE, size=len(content))["number"]
+        memory = mmap.mmap(self.fds[number], len(content))
+        assert memory[:] == bytes(len(content))
+        memory[:] = content
+        return number, memory
+
+    def is_closed(self):
+        try:
+            return self.socket.recv(1) == b""
+        except ConnectionResetError:
+            return True
+
+    def close(self):
+        self.socket.close()
+        while self.fds:
+            os.close(self.fds.popitem()[1])
+
+
+def assert_refused(reply, status, words):
+    assert reply["status"] == status and words in reply["error"]["message"], reply
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("frames") / "frames.sock"
+
+
+@pytest.fixture(scope="module")
+def server(start_for_module, path):
+    return start_for_module(f"--frame-socket={path}", "--pool-size=64M")
+
+
+@pytest.fixture
+def client(server, path):
+    client = Client(path)
+    yield client
+    client.close()
+    server.wait_until_idle()
+
+
+def test_a_frame_and_its_result_stay_in_shared_memory(server, client):
+    expected = server.process(BODY, **PARAMS).body
+    source, _ = client.share(BODY)
+    target, result = client.share(b"\x55" * (len(expected) + 7))
+    reply = client.call(PROCESS, query(**PARAMS), tag=77, source=source, target=target)
+
+    assert (reply["status"], reply["tag"], reply["body"]) == (200, 77, b"")
+    assert result[:] == expected + b"\x55" * 7
+    moved, device = reply["bytes"], reply["device"]
+    assert moved["host_copied"] == moved["received"] == 0
+    if server.target.backend == "cpu":
+        assert reply["memory"] == "host"
+    elif server.target.name.startswith("double"):
+        assert reply["memory"] == ("pageable" if "Nano" in device else "registered")
+        assert reply["zero_copy"] == ("Orin" in device)
+    elif "device_pool" in server.status():
+        assert reply["memory"] == "registered" and moved["d2h"] == len(expected)
+    if server.target.backend == "cuda":
+        assert (moved["mapped"] > 0) == reply["zero_copy"] == (moved["h2d"] == 0)
+
+
+@pytest.mark.parametrize("format", ["jpeg", "npy", "raw"])
+def test_without_a_target_the_result_comes_over_the_socket(server, client, format):
+    params = {**PARAMS, "format": format, "width": 700}
+    reply = client.call(PROCESS, query(**params), source=client.share(BODY)[0])
+    assert reply["body"] == server.process(BODY, **params).body
+
+
+def test_many_requests_in_flight_each_get_their_own_result(server, client):
+    source, _ = client.share(BODY)
+    for width in range(1, 41):
+        client.send(PROCESS, query(**{**PARAMS, "width": width}), tag=width, source=source)
+    client.send(RELEASE, source=source)  # they still hold it
+    replies = {reply["tag"]: reply for reply in (client.receive() for _ in range(41))}
+    for width in range(1, 41):
+        assert replies[width]["body"] == server.process(BODY, **{**PARAMS, "width": width}).body
+    assert_refused(client.call(PROCESS, query(**PARAMS), source=source), 404, "no shared buffer")
+
+
+@cpu_only
+def test_a_buffer_cannot_change_its_size(client):
+    number, _ = client.share(BODY)
+    for size in (0, 2 * len(BODY)):
+        with pytest.raises(PermissionError):
+            os.ftruncate(client.fds[number], size)
+
+
+@cpu_only
+def test_buffers_are_their_owners_alone(client, path):
+    number, _ = client.share(BODY)
+    other = Client(path)
+    assert_refused(other.call(PROCESS, query(**PARAMS), source=number), 404, "no shared buffer")
+    assert_refused(other.call(RELEASE, source=number), 404, "no shared buffer")
+    other.close()
+    assert client.call(PROCESS, query(**PARAMS), source=number)["status"] == 200
+
+
+@cpu_only
+def test_buffers_count_against_the_pool(server, client):
+    first = client.call(ALLOCATE, size=20 << 20)["number"]
+    assert server.status()["pool"]["in_use_bytes"] == 20 << 20
+    assert_refused(client.call(ALLOCATE, size=20 << 20), 503, "no room")
+    assert_refused(client.call(ALLOCATE, size=2**64 - 1), 413, "--pool-size")
+    assert_refused(client.call(ALLOCATE, size=0), 400, "got 0")
+
+    assert client.call(RELEASE, source=first)["status"] == 200
+    assert os.fstat(client.fds[first]).st_blocks == 0
+    assert client.call(ALLOCATE, size=20 << 20)["status"] == 200
+
+
+@cpu_only
+def test_bad_requests_are_named_and_the_connection_goes_on(client):
+    source, small = client.share(BODY)[0], client.share(bytes(10))[0]
+    for params, buffers, status, words in [
+        (dict(PARAMS, width=0), (source, 0), 400, "width"),
+        (dict(width=5), (source, 0), 400, "src_format"),
+        (dict(PARAMS, format="png"), (source, small), 400, "format=raw"),
+        (PARAMS, (source, source), 400, "another buffer"),
+        (PARAMS, (source, small), 400, "only 10"),
+        (PARAMS, (small, 0), 422, "has 10"),
+        (PARAMS, (source, 99), 404, "99"),
+    ]:
+        reply = client.call(PROCESS, query(**params), source=buffers[0], target=buffers[1])
+        assert_refused(reply, status, words)
+    assert_refused(client.call(9), 400, "unknown")
+    assert client.call(PROCESS, query(**PARAMS), source=source)["status"] == 200
+
+
+@cpu_only
+def test_a_stranger_to_the_protocol_is_cut_off(server, path):
+    stranger = Client(path, token=None)
+    stranger.socket.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\nAccept: */*\r\n\r\n")
+    assert stranger.is_closed()
+    rude = Client(path, token=None)
+    assert_refused(rude.call(ALLOCATE, size=10), 400, "hello")
+    assert rude.is_closed()
+
+
+def test_a_client_that_dies_in_mid_request_leaves_nothing(server, path):
+    for _ in range(3):
+        doomed = Client(path)
+        source, target = doomed.share(BODY)[0], doomed.share(bytes(1 << 20))[0]
+        for _ in range(10):
+            doomed.send(PROCESS, query(**PARAMS), source=source, target=target)
+        doomed.close()
+    server.wait_until_idle()
+    assert "pinpix-frame" not in open(f"/proc/{server.child.pid}/maps").read()
+    server.process(BODY, **PARAMS).ok()
+
+
+def test_rewriting_a_frame_spoils_no_other_result(server, client, path):
+    expected = server.process(BODY, **PARAMS).body
+    vandal, stop = Client(path), threading.Event()
+    spoiled, memory = vandal.share(BODY)
+    source, _ = client.share(BODY)
+
+    def scribble():
+        while not stop.is_set():
+            memory[:] = os.urandom(len(BODY))
+
+    scribbler = threading.Thread(target=scribble)
+    scribbler.start()
+    try:
+        for format in ("raw", "jpeg", "png") * 3:
+            vandal.send(PROCESS, query(**{**PARAMS, "format": format}), source=spoiled)
+            assert client.call(PROCESS, query(**PARAMS), source=source)["body"] == expected
+            assert vandal.receive()["status"] == 200
+    finally:
+        stop.set()
+        scribbler.join()
+        vandal.close()
+
+
+@cpu_only
+def test_the_token_guards_it_and_sigterm_closes_it(start, tmp_path):
+    (tmp_path / "token").write_text("sesame\n")
+    path = tmp_path / "f.sock"
+    server = start(f"--frame-socket={path}", f"--token-file={tmp_path}/token", "--socket-mode=600")
+    assert path.stat().st_mode & 0o777 == 0o600
+    for token in ("", "sesam"):
+        refused = Client(path, token)
+        assert_refused(refused.hello, 401, "token")
+        assert refused.is_closed()
+
+    client = Client(path, "sesame")
+    client.send(PROCESS, query(**PARAMS), source=client.share(BODY)[0])
+    server.child.send_signal(signal.SIGTERM)
+    assert client.receive()["status"] == 200
+    assert client.is_closed()
+    assert server.child.wait(PATIENCE) == 0 and not path.exists()
