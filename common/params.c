@@ -216,6 +216,28 @@ const char *param_name(enum param param)
     return specs[param].name;
 }
 
+static enum param_type type_of(const struct spec *spec)
+{
+    if (spec->choices)
+        return strcmp(spec->choices->name, "true") == 0 ? TYPE_BOOLEAN : TYPE_CHOICE;
+    return spec->parse == parse_integer   ? TYPE_INTEGER
+           : spec->parse == parse_color   ? TYPE_COLOR
+           : spec->parse == parse_numbers ? TYPE_NUMBERS
+           : spec->parse == parse_sizes   ? TYPE_SIZES
+                                          : TYPE_BOXES;
+}
+
+struct param_form param_describe(enum param param)
+{
+    const struct spec *spec = &specs[param];
+    struct param_form form = {type_of(spec), spec->choices, spec->min, spec->max, 0};
+    struct params initial;
+    params_init(&initial);
+    if (form.type < TYPE_NUMBERS)
+        memcpy(&form.initial, (const char *)&initial + spec->offset, sizeof form.initial);
+    return form;
+}
+
 const char *param_value_name(enum param param, int value)
 {
     return choice_name(specs[param].choices, value);

@@ -107,6 +107,25 @@ bool params_parse(struct params *params, char *query, struct error *err);
 
 const char *param_name(enum param param);
 
+/* What a parameter takes, for those who describe it. */
+struct param_form {
+    enum param_type {
+        TYPE_INTEGER,
+        TYPE_BOOLEAN,
+        TYPE_CHOICE,
+        TYPE_COLOR,
+        /* The rest are lists. */
+        TYPE_NUMBERS,
+        TYPE_SIZES,
+        TYPE_BOXES,
+    } type;
+    const struct choice *choices;
+    double min, max;
+    int initial; /* what params_init() gives; 0 for a list */
+};
+
+struct param_form param_describe(enum param param);
+
 /* The proper name of one of a parameter's named values. */
 const char *param_value_name(enum param param, int value);
 

@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/machine.h"
+#include "pipeline/observe.h"
 
 struct option;
 
@@ -144,6 +146,14 @@ static bool parse_token_file(const struct option *option, const char *name, cons
 static const struct choice jpeg_sides[] = {
     {"auto", JPEG_AUTO}, {"cpu", JPEG_ON_CPU}, {"gpu", JPEG_ON_GPU}, {NULL, 0}};
 
+static const struct choice log_formats[] = {
+    {"text", LOG_AS_TEXT}, {"json", LOG_AS_JSON}, {NULL, 0}};
+
+static const struct choice logged_requests[] = {{"all", LOG_ALL_REQUESTS},
+                                                {"failed", LOG_FAILED_REQUESTS},
+                                                {"none", LOG_NO_REQUESTS},
+                                                {NULL, 0}};
+
 #define AT(field) offsetof(struct config, field)
 #define SIZE(field, min) AT(field), parse_size, NULL, min, 1024 * GIB
 #define COUNT(field, min, max) AT(field), parse_count, NULL, min, max
@@ -176,8 +186,12 @@ static const struct option options[] = {
      SIZE(server.max_pixels, 1)},
     {"--timeout", "SECONDS", "for a stalled client, and for the queue (30)",
      COUNT(server.timeout, 1, 86400)},
-    {"--token-file", "PATH", "demand this bearer token on /v1/*", AT(server.token),
+    {"--token-file", "PATH", "demand this bearer token on /v1/* and /metrics", AT(server.token),
      parse_token_file, NULL, 0, 0},
+    {"--log-format", "text|json", "of the lines on standard error (text)",
+     CHOICE(log_format, log_formats)},
+    {"--log-requests", "WHICH", "which get a line: all, failed or none (all)",
+     CHOICE(logged_requests, logged_requests)},
     {"--probe", "", "print the device's abilities and speeds, and exit", ACTION(ACTION_PROBE)},
     {"--version", "", "print the version and exit", ACTION(ACTION_VERSION)},
     {"--help", "", "print this and exit", ACTION(ACTION_HELP)},

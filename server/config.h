@@ -14,6 +14,8 @@ struct config {
     struct server_config server;
     struct address frame_socket; /* off unless is_unix */
     int jpeg_codec;              /* enum jpeg_side */
+    int log_format;              /* enum log_format */
+    int logged_requests;         /* enum logged_requests */
     size_t pool_size;
     size_t device_pool_size; /* 0: a share of the card's memory */
 };

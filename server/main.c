@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/notify.h"
 #include "common/version.h"
 #include "config.h"
 #include "frames/frames.h"
+#include "pipeline/observe.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -71,7 +73,9 @@ static bool listen_until_told(const struct config *config, const struct workplac
     const bool started = server != NULL;
     if (started) {
         int number;
+        notify_manager("READY=1");
         sigwait(stop, &number);
+        notify_manager("STOPPING=1");
         log_info("stopping");
         server_stop(server);
     }
@@ -110,6 +114,7 @@ static bool run_server(struct config *config, struct error *err)
     sigset_t stop;
     hold_signals(&stop);
     tune_malloc();
+    log_set_format(config->log_format);
 
     config->backend.on_lost = ask_to_stop;
     struct backend *backend = backend_create(&config->backend, err);
@@ -121,7 +126,9 @@ static bool run_server(struct config *config, struct error *err)
         log_warning(
             "--jpeg-codec gpu: this version has no GPU codec, so libjpeg-turbo does it all");
 
+    observe_start(backend, config->logged_requests);
     const bool ok = serve(config, backend, &stop, err);
+    log_flush();
     backend_destroy(backend);
     return ok;
 }

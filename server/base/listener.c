@@ -1,8 +1,11 @@
 #include "base/listener.h"
 
 #include <errno.h>
+#include <linux/filter.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -118,6 +121,32 @@ static int open_tcp(struct address *address, struct error *err)
 int listener_open(struct address *address, int socket_mode, struct error *err)
 {
     return address->is_unix ? open_unix(address, socket_mode, err) : open_tcp(address, err);
+}
+
+/* A client sends its SYN again a second later, and is then refused. */
+static void drop_syns(int fd)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_B | BPF_ABS, offsetof(struct tcphdr, th_flags)),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, 0),
+        BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+    };
+    const struct sock_fprog filter = {COUNT_OF(steps), steps};
+    setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
+}
+
+void listener_bar(const struct address *address, int fd)
+{
+    if (address->is_unix)
+        unlink(address->name);
+    else
+        drop_syns(fd);
+}
+
+bool listener_has_backlog(int fd)
+{
+    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) > 0;
 }
 
 void listener_close(const struct address *address, int fd)

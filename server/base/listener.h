@@ -26,6 +26,14 @@ void address_format(const struct address *address, char *text, size_t size);
 /* Returns a listening socket, or -1. Sets the port that the system chose for port 0. */
 int listener_open(struct address *address, int socket_mode, struct error *err);
 
+/*
+ * Lets no more clients in, while those in the backlog can still be accepted. A socket's file is
+ * removed now, and may be a successor's by the end, so finish with a plain close().
+ */
+void listener_bar(const struct address *address, int fd);
+
+bool listener_has_backlog(int fd);
+
 /* Closes the socket and removes its file. */
 void listener_close(const struct address *address, int fd);
 

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "http/reply.h"
+#include "pipeline/observe.h"
 #include "pipeline/report.h"
 
 enum {
@@ -135,23 +136,6 @@ static void write_tar(struct writer *w, unsigned results)
     add_bytes(w, (struct bytes){end, sizeof end});
 }
 
-/* The whole request's Server-Timing: each stage summed, and a shared decode counted once. */
-static struct stats sum_times(const struct job *job, unsigned results)
-{
-    struct stats sum = {0};
-    for (unsigned i = 0; i < results; i++) {
-        const struct stats *s = &job->results[i].stats;
-        if (job->results[i].error.status)
-            continue;
-        for (enum stage stage = STAGE_DECODE; stage <= STAGE_ENCODE; stage++)
-            sum.ms[stage] += s->ms[stage] / (stage <= STAGE_H2D ? s->decode_uses : 1);
-        sum.ms[STAGE_QUEUE] = MAX(sum.ms[STAGE_QUEUE], s->ms[STAGE_QUEUE]);
-    }
-    sum.ms[STAGE_RECEIVE] = job->submitted - job->began;
-    sum.ms[STAGE_TOTAL] = clock_ms() - job->began;
-    return sum;
-}
-
 mhd_result batch_reply(struct request *r)
 {
     const unsigned results = r->job.file_count * r->job.output_count;
@@ -181,7 +165,7 @@ mhd_result batch_reply(struct request *r)
         return reply_error(r, &r->job.error);
     }
 
-    const struct stats times = sum_times(&r->job, results);
+    const struct stats times = observe_times(&r->job);
     struct MHD_Response *response = reply_over(w.pieces, w.count);
     reply_add_stats(response, NULL, &times);
     return reply_send(r, MHD_HTTP_OK, media_type, response);

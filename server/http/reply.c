@@ -48,7 +48,7 @@ struct MHD_Response *reply_over(const struct bytes *pieces, size_t count)
                                            MHD_RESPMEM_PERSISTENT);
 }
 
-static void add_header(struct MHD_Response *response, const char *name, const char *value)
+void reply_add_header(struct MHD_Response *response, const char *name, const char *value)
 {
     if (response && value)
         MHD_add_response_header(response, name, value);
@@ -61,8 +61,8 @@ void reply_add_stats(struct MHD_Response *response, const char *line, const stru
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         used += snprintf(timing + used, sizeof timing - used, "%s%s;dur=%.3f", used ? ", " : "",
                          stage_name(stage), stats->ms[stage]);
-    add_header(response, "Server-Timing", timing);
-    add_header(response, "Pinpix-Stats", line);
+    reply_add_header(response, "Server-Timing", timing);
+    reply_add_header(response, "Pinpix-Stats", line);
 }
 
 mhd_result reply_send(struct request *r, unsigned code, const char *media_type,
@@ -70,10 +70,10 @@ mhd_result reply_send(struct request *r, unsigned code, const char *media_type,
 {
     if (!response)
         return MHD_NO;
-    add_header(response, "Content-Type", media_type);
-    add_header(response, "X-Request-Id", r->id);
+    reply_add_header(response, "Content-Type", media_type);
+    reply_add_header(response, "X-Request-Id", r->id);
     if (r->service->draining)
-        add_header(response, "Connection", "close");
+        reply_add_header(response, "Connection", "close");
     const mhd_result queued = MHD_queue_response(r->connection, code, response);
     MHD_destroy_response(response);
     return queued;
@@ -99,12 +99,13 @@ mhd_result reply_json(struct request *r, json_t *json)
 mhd_result reply_error(struct request *r, const struct error *err)
 {
     struct MHD_Response *response = json_response(report_error(err));
+    r->refusal = err;
     if (err->status == STATUS_BUSY)
-        add_header(response, "Retry-After", "1");
+        reply_add_header(response, "Retry-After", "1");
     else if (err->status == STATUS_UNAUTHORIZED)
-        add_header(response, "WWW-Authenticate", "Bearer");
+        reply_add_header(response, "WWW-Authenticate", "Bearer");
     else if (err->status == STATUS_METHOD_NOT_ALLOWED)
-        add_header(response, "Allow", route_methods(r->route));
+        reply_add_header(response, "Allow", route_methods(r->route));
     return reply_send(r, status_http(err->status), "application/json", response);
 }
 

@@ -10,6 +10,9 @@
 /* A response that sends the pieces from where they lie. All must last as long as the request. */
 struct MHD_Response *reply_over(const struct bytes *pieces, size_t count);
 
+/* Does nothing if the response or the value is NULL. */
+void reply_add_header(struct MHD_Response *response, const char *name, const char *value);
+
 /* Adds Server-Timing, and Pinpix-Stats if `line` is not NULL. */
 void reply_add_stats(struct MHD_Response *response, const char *line, const struct stats *stats);
 
@@ -20,6 +23,7 @@ mhd_result reply_send(struct request *request, unsigned code, const char *media_
 /* A 200. Takes over the value. */
 mhd_result reply_json(struct request *request, json_t *json);
 
+/* The error must last as long as the request. */
 mhd_result reply_error(struct request *request, const struct error *err);
 
 const char *format_media_type(enum format format);

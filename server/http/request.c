@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "http/reply.h"
 #include "http/routes.h"
+#include "pipeline/observe.h"
 
 /*
  * A proxy that is cut off in mid-upload reports 502 instead of our refusal, so a refused body is
@@ -45,9 +46,9 @@ static bool authorize(const struct request *r, const char *path, struct error *e
            FAIL(err, STATUS_UNAUTHORIZED, "the bearer token is wrong");
 }
 
-static bool find_route(struct request *r, const char *path, const char *method, struct error *err)
+static bool check_route(const struct request *r, const char *path, const char *method,
+                        struct error *err)
 {
-    r->route = route_find(path);
     if (!r->route)
         return FAIL(err, STATUS_NOT_FOUND, "there is no route %.80s; images go to /v1/process",
                     path);
@@ -136,11 +137,14 @@ static mhd_result begin(struct request *r, const char *path, const char *method)
     r->job.began = clock_ms();
     r->service->active++;
     choose_id(r, r->service->requests++);
+    memcpy(r->method, method, strnlen(method, sizeof r->method - 1));
+    memcpy(r->path, path, strnlen(path, sizeof r->path - 1));
+    r->route = route_find(path);
     notice_hang_up(r);
 
     if (r->service->closed)
         error_set(err, STATUS_BUSY, "the server is stopping");
-    else if (authorize(r, path, err) && find_route(r, path, method, err) &&
+    else if (authorize(r, path, err) && check_route(r, path, method, err) &&
              (!r->route->open || prepare_upload(r, err)))
         return MHD_YES;
 
@@ -219,12 +223,21 @@ void request_complete(void *context, struct MHD_Connection *connection, void **s
                       enum MHD_RequestTerminationCode reason)
 {
     (void)connection;
-    (void)reason;
     struct service *service = context;
     struct request *r = *state;
     if (!r)
         return;
     *state = NULL;
+    observe_request(&(struct outcome){
+        .id = r->id,
+        .route = r->route ? r->route->path : "unknown",
+        .method = r->method,
+        .path = r->path,
+        .error = r->refusal ? r->refusal : &r->job.error,
+        .abandoned = reason != MHD_REQUEST_TERMINATED_COMPLETED_OK,
+        .received = r->upload.received,
+        .job = &r->job,
+    });
     pool_release(service->place->pool, &r->upload.buffer);
     job_clear(&r->job, service->place->pool);
     free(r->outputs);

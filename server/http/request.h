@@ -22,9 +22,10 @@ struct service {
     double started;
     uint64_t id_seed;
     _Atomic uint64_t requests; /* ever begun */
-    _Atomic unsigned active;   /* begun and not yet completed */
-    _Atomic bool draining;     /* told to stop, and still serving */
-    _Atomic bool closed;       /* no request may go to the pipeline any more */
+    _Atomic unsigned connections;
+    _Atomic unsigned active; /* begun and not yet completed */
+    _Atomic bool draining;   /* told to stop, and still serving */
+    _Atomic bool closed;     /* no request may go to the pipeline any more */
 };
 
 struct request {
@@ -32,6 +33,8 @@ struct request {
     struct MHD_Connection *connection;
     const struct route *route;
     char id[65];
+    char method[16], path[96];   /* for the log, which outlives libmicrohttpd's own */
+    const struct error *refusal; /* what the reply said, if it was an error */
     bool submitted;
 
     struct params query;

@@ -2,10 +2,13 @@
 
 #include <string.h>
 
+#include "http/assets.h"
 #include "http/batch_reply.h"
 #include "http/describe.h"
 #include "http/form.h"
+#include "http/openapi.h"
 #include "http/reply.h"
+#include "pipeline/observe.h"
 #include "pipeline/report.h"
 
 static mhd_result reply_process(struct request *r)
@@ -46,6 +49,36 @@ static mhd_result reply_ready(struct request *r)
     return err->status ? reply_error(r, err) : reply_alive(r);
 }
 
+static mhd_result reply_metrics(struct request *r)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return MHD_NO;
+    observe_print_metrics(out, r->service->place->pool, r->service->pipeline);
+    const bool whole = fclose(out) == 0;
+    r->reply_memory = text;
+    return reply_send(r, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8",
+                      whole ? reply_over(&(struct bytes){(const uint8_t *)text, size}, 1) : NULL);
+}
+
+static mhd_result reply_openapi(struct request *r)
+{
+    return reply_json(r, openapi_describe());
+}
+
+static mhd_result reply_playground(struct request *r)
+{
+    const struct bytes page = {(const uint8_t *)asset_playground, strlen(asset_playground)};
+    struct MHD_Response *response = reply_over(&page, 1);
+    /* The page may hold a token, so it talks to no other origin, and none may frame it. */
+    reply_add_header(response, "Content-Security-Policy",
+                     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
+                     "img-src blob: data:; connect-src 'self'; frame-ancestors 'self'");
+    return reply_send(r, MHD_HTTP_OK, "text/html; charset=utf-8", response);
+}
+
 static const struct route routes[] = {
     {"/v1/process", .open = form_open_single, .reply = reply_process},
     {"/v1/batch", .open = form_open_batch, .reply = batch_reply, .is_batch = true},
@@ -53,6 +86,9 @@ static const struct route routes[] = {
     {"/v1/status", .reply = reply_status},
     {"/healthz", .reply = reply_alive},
     {"/readyz", .reply = reply_ready},
+    {"/metrics", .reply = reply_metrics},
+    {"/openapi.json", .reply = reply_openapi},
+    {"/", .reply = reply_playground},
 };
 
 const struct route *route_find(const char *path)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -15,6 +16,8 @@ enum {
     SPARE_DESCRIPTORS = 128,
     /* A proxy may be about to use an idle connection; this lets it learn that we are closing. */
     GRACE_MS = 1000,
+    /* How long a client that connected at the last moment has to begin its request. */
+    LAST_CALL_MS = 500,
 };
 
 struct server {
@@ -51,6 +54,15 @@ static size_t unescape(void *context, struct MHD_Connection *connection, char *t
     return size;
 }
 
+static void count_connection(void *context, struct MHD_Connection *connection, void **state,
+                             enum MHD_ConnectionNotificationCode code)
+{
+    (void)connection;
+    (void)state;
+    struct service *service = context;
+    service->connections += code == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1;
+}
+
 static struct MHD_Daemon *start_daemon(struct service *service, int fd)
 {
     const struct server_config *config = service->config;
@@ -63,6 +75,7 @@ static struct MHD_Daemon *start_daemon(struct service *service, int fd)
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, config->timeout, NULL},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)request_complete, service},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)count_connection, service},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)unescape, NULL},
         {MHD_OPTION_END, 0, NULL},
     };
@@ -71,18 +84,36 @@ static struct MHD_Daemon *start_daemon(struct service *service, int fd)
                             MHD_OPTION_END);
 }
 
-/* libmicrohttpd aborts if it is stopped while a connection is suspended, as those with a job are.
+/*
+ * A proxy tries another server if it cannot connect, but not once it has sent a POST. So whoever
+ * has connected, even if only as far as the backlog, gets the chance to be served.
  */
-static void shut_down(struct server *server)
+static void stop_accepting(struct server *server)
 {
-    struct service *service = &server->service;
     struct endpoint *const end = server->endpoints + server->count;
+    for (struct endpoint *e = server->endpoints; e < end; e++)
+        listener_bar(&e->address, e->fd);
+
+    const double deadline = clock_ms() + LAST_CALL_MS;
     for (struct endpoint *e = server->endpoints; e < end; e++) {
+        do
+            clock_sleep(20);
+        while (e->daemon && listener_has_backlog(e->fd) && clock_ms() < deadline);
         if (e->daemon)
             MHD_quiesce_daemon(e->daemon);
         /* Refuses newcomers at once. The descriptor must outlive the daemon's threads. */
         shutdown(e->fd, SHUT_RDWR);
     }
+    while (server->service.connections && clock_ms() < deadline)
+        clock_sleep(5);
+}
+
+/* libmicrohttpd aborts if it is stopped while a connection with a job is suspended. */
+static void shut_down(struct server *server)
+{
+    struct service *service = &server->service;
+    struct endpoint *const end = server->endpoints + server->count;
+    stop_accepting(server);
 
     /* A request counts itself active before it looks at `closed`, so none slips between. */
     for (int round = 0; round < 2; round++) {
@@ -94,7 +125,7 @@ static void shut_down(struct server *server)
     for (struct endpoint *e = server->endpoints; e < end; e++) {
         if (e->daemon)
             MHD_stop_daemon(e->daemon);
-        listener_close(&e->address, e->fd);
+        close(e->fd);
     }
     free(server);
 }

@@ -22,6 +22,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TEST_BUILD", ROOT / "build"))
 IMAGES = Path(os.environ.get("TEST_IMAGES", ROOT.parent / "shared" / "images"))
 LIBRARY_PATH = os.environ.get("LD_LIBRARY_PATH", "")  # before importing cv2 adds its own
+REQUEST_LINE = re.compile(r'pinpixd: (error: )?request |{[^}]*?"message":"request"')
 PATIENCE = 120  # seconds; it only ends a hang, and is no speed target
 
 
@@ -202,9 +203,11 @@ class Server:
             raise
         self.port = int(re.search(r"listening on http://127.0.0.1:(\d+)", self.log())[1])
 
-    def log(self):
+    def log(self, requests=False):
+        """The lines that are not about a request, or else those that are."""
         self.log_file.seek(0)
-        return self.log_file.read()
+        lines = re.findall(".*\n", self.log_file.read())
+        return "".join(line for line in lines if bool(REQUEST_LINE.match(line)) == requests)
 
     def has_ended(self):
         return self.child.poll() is not None

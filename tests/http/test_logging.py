@@ -1,0 +1,133 @@
+"""The log's lines, and what the service manager is told."""
+
+import json
+import os
+import re
+import shlex
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timezone
+
+import pytest
+from harness import PATIENCE, UnixConnection, clean_environment, exchange
+from reference import jpeg, noise
+
+pytestmark = pytest.mark.cpu_only
+
+FILE = jpeg(noise(200, 120))
+both_formats = pytest.mark.parametrize("style", ["text", "json"])
+
+
+def records(server, style="text"):
+    """Stops the server, which must write what it still holds, and reads its request lines."""
+    server.stop()
+    lines = server.log(requests=True).splitlines()
+    assert all(line.isascii() and line.isprintable() for line in lines)
+    if style == "json":
+        return [json.loads(line) for line in lines]
+    return [dict(word.split("=", 1) for word in shlex.split(line)[2:]) for line in lines]
+
+
+@both_formats
+def test_each_request_gets_one_whole_line(start, style):
+    server = start(f"--log-format={style}")
+    with ThreadPoolExecutor(4) as pool:
+        replies = list(pool.map(lambda _: server.process(FILE, width=50), range(100)))
+    lines = records(server, style)
+    assert len(lines) == 100
+
+    by_id = {line["id"]: line for line in lines}
+    for reply in replies:
+        line = by_id[reply.headers["X-Request-Id"]]
+        keys = ("method", "path", "status", "received", "sent", "source", "output")
+        assert [str(line[key]) for key in keys] == [
+            "POST", "/v1/process", "200", str(len(FILE)), str(len(reply.body)), "jpeg:200x120",
+            "jpeg:50x30"]
+        for stage, ms in reply.stats["ms"].items():
+            logged = float(line.get(f"{stage}_ms", 0))
+            assert logged >= ms - 0.002 and (stage == "total" or logged <= ms + 0.002)
+
+
+@both_formats
+def test_a_clients_text_cannot_forge_a_line_or_a_field(start, style):
+    server = start(f"--log-format={style}")
+    server.get("/a%0apinpixd:%20x%22%20status=200%5c%1b[2J%ff", {"X-Request-Id": "1"})
+    server.get("/" + "%01" * 3000, {"X-Request-Id": "2"})
+    server.process(FILE, {"X-Request-Id": "3"}, fit='"\n\\')
+    forged, long, bad = sorted(records(server, style), key=lambda line: line["id"])
+
+    escaped = r'/a\u000apinpixd: x" status=200\\u001b[2J\u00ff'
+    decoded = '/a\npinpixd: x" status=200\\\x1b[2J\xff'
+    assert forged["path"] == (escaped if style == "text" else decoded)
+    assert [int(line["status"]) for line in (forged, long, bad)] == [404, 404, 400]
+    assert bad["code"] == "bad_parameter" and bad["error"].endswith("""'"?\\'""")
+
+
+@both_formats
+def test_tokens_never_appear(start, tmp_path, style):
+    (tmp_path / "token").write_text("s3cret-right")
+    server = start(f"--log-format={style}", "--token-file", tmp_path / "token")
+    right = {"Authorization": "Bearer s3cret-right"}
+    server.process(FILE, right).ok()
+    server.process(FILE, {"Authorization": "Bearer s3cret-wrong"}).refused(401, "unauthorized")
+    server.process(FILE, right, access_token="s3cret-right").refused(400, "bad_parameter")
+    assert len(records(server, style)) == 3
+    assert "s3cret" not in server.log() + server.log(requests=True)
+
+
+def test_in_json_every_line_is_json(start):
+    server = start("--log-format=json")
+    status = server.status()
+    server.stop()
+    first, listening, last = map(json.loads, server.log().splitlines())
+    assert all(status[key] in first["message"] for key in ("backend", "memory", "reason"))
+    assert (listening["message"], last["level"]) == (f"listening on {server.url}", "info")
+    written = datetime.strptime(last["time"], "%Y-%m-%dT%H:%M:%S.%fZ").replace(tzinfo=timezone.utc)
+    assert abs((datetime.now(timezone.utc) - written).total_seconds()) < PATIENCE
+
+
+@pytest.mark.parametrize("which, statuses", [("failed", ["415"]), ("none", [])])
+def test_request_lines_can_be_turned_down(start, which, statuses):
+    server = start(f"--log-requests={which}")
+    server.process(FILE).ok()
+    server.process(b"words")
+    assert [line["status"] for line in records(server)] == statuses
+
+
+def test_a_stalled_reader_of_the_log_stalls_no_request(target, tmp_path):
+    count, path = 4000, "/" + "%01" * 90  # more than the log can hold back
+    child = subprocess.Popen([target.program, *target.flags, f"--listen=unix:{tmp_path}/s"],
+                             env=clean_environment(), stderr=subprocess.PIPE, text=True)
+    try:
+        next(line for line in child.stderr if "listening on" in line)
+        connection = UnixConnection(tmp_path / "s")
+        for _ in range(count):
+            assert exchange(connection, "GET", path).status == 404
+        metrics = exchange(connection, "GET", "/metrics").ok().body.decode()
+        connection.close()
+    finally:
+        child.terminate()
+        written = child.stderr.read().count(" status=404 ")
+    dropped = int(re.search(r"^pinpix_log_dropped_lines_total (\d+)", metrics, re.M)[1])
+    assert child.wait(PATIENCE) == 0 and dropped > 0 and written + dropped == count
+
+
+@pytest.mark.parametrize("abstract", [False, True])
+def test_the_service_manager_hears_of_readiness_and_of_stopping(start, tmp_path, abstract):
+    name = f"@pinpix-test-{os.getpid()}" if abstract else str(tmp_path / "notify")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(re.sub("^@", "\0", name))
+        manager.settimeout(PATIENCE)
+        server = start(env={"NOTIFY_SOCKET": name})
+        assert manager.recv(100) == b"READY=1"
+        server.get("/readyz").ok()
+        server.stop()
+        assert manager.recv(100) == b"STOPPING=1"
+
+
+def test_a_missing_service_manager_is_only_a_warning(start, tmp_path):
+    server = start(env={"NOTIFY_SOCKET": str(tmp_path / "absent")})
+    server.get("/readyz").ok()
+    server.stop()
+    assert "warning: cannot notify" in server.log()

@@ -1,0 +1,124 @@
+"""/openapi.json agrees with the code's tables, and with what the server does."""
+
+import functools
+import re
+
+import pytest
+from harness import ROOT
+from reference import jpeg, noise
+
+pytestmark = pytest.mark.cpu_only
+
+FILE = jpeg(noise(24, 16), orientation=6)
+TABLE = re.findall(r"\] = {FIELD\((\w+)\)", (ROOT / "common" / "params.c").read_text())
+
+
+@pytest.fixture(scope="module")
+def api(server):
+    return server.get("/openapi.json").ok().json()
+
+
+def resolve(api, node):
+    if "$ref" not in node:
+        return node
+    return functools.reduce(dict.__getitem__, node["$ref"].split("/")[1:], api)
+
+
+def everything_in(node):
+    yield node
+    for child in node.values() if isinstance(node, dict) else node:
+        if isinstance(child, (dict, list)):
+            yield from everything_in(child)
+
+
+def check(api, schema, value):
+    """Fails on a key that the schema lacks, as well as on a wrong type."""
+    schema = resolve(api, schema)
+    kinds = {"object": dict, "array": list, "string": str, "integer": int, "boolean": bool,
+             "number": (int, float)}
+    assert isinstance(value, kinds[schema["type"]]) and value in schema.get("enum", [value])
+    if isinstance(value, dict):
+        for key, each in value.items():
+            check(api, schema.get("additionalProperties") or schema["properties"][key], each)
+    elif isinstance(value, list):
+        for each in value:
+            check(api, schema["items"], each)
+
+
+def test_it_is_whole(server, api):
+    assert api["info"]["version"] == server.status()["version"]
+    targets = [resolve(api, node) for node in everything_in(api) if "$ref" in node]
+    assert len(targets) > 2 * len(TABLE) and all(targets)
+
+
+def test_it_has_the_tables_parameters_and_no_others(api):
+    assert len(TABLE) > 20 and sorted(api["components"]["parameters"]) == sorted(TABLE)
+    for path in ("/v1/process", "/v1/batch"):
+        parameters = [resolve(api, each) for each in api["paths"][path]["post"]["parameters"]]
+        assert [each["name"] for each in parameters] == TABLE
+        assert all(each["description"] and each["in"] == "query" for each in parameters)
+
+
+def test_it_has_the_routes_and_their_methods(server, api):
+    routes = re.findall(r'{"(/[^"]*)", \.', (ROOT / "server" / "http" / "routes.c").read_text())
+    assert sorted(api["paths"]) == sorted(routes)
+    for path, (method,) in api["paths"].items():
+        assert server.request("DELETE", path).headers["Allow"].startswith(method.upper())
+
+
+@pytest.mark.parametrize("name", TABLE)
+def test_the_server_takes_the_values_described(server, api, name):
+    def complaint(value):
+        """Parameters are read in order, so the last is reached only if this one passed."""
+        message = server.process(FILE, **{name: value}, last=1).json()["error"]["message"]
+        return None if message == "unknown parameter 'last'" else message
+
+    whole = api["components"]["parameters"][name]["schema"]
+    schema = whole.get("items", whole)
+    if "enum" in schema:
+        good, bad = schema["enum"], ["other"]
+        assert re.findall(r"\w+", complaint("other").split("must be")[1].split(", got")[0]
+                          .replace("one of", "").replace(" or ", " ")) == good
+    elif "minimum" in schema:
+        low, high = schema["minimum"], schema["maximum"]
+        good, bad = [low, high], [low - 1, high + 1]
+        (good if schema["type"] == "number" else bad).append(low + 0.5)
+    elif "pattern" in schema:
+        good, bad = ["#00ffAA", "123456"], ["fff", "12345g"]
+        assert [text for text in good + bad if re.match(schema["pattern"], text)] == good
+    elif schema["type"] == "boolean":
+        good, bad = [True, False], [2]
+    else:
+        good, bad = ["0,0,1,1"], ["0,0,1"]
+    if "items" in whole:  # a tuple is sent with commas, and a list as repeats
+        many = list if api["components"]["parameters"][name].get("explode", True) else tuple
+        good = [*good, many([good[0]] * whole["maxItems"])]
+        bad = [*bad, many([good[0]] * (whole["maxItems"] + 1))]
+
+    assert [complaint(value) for value in good] == [None] * len(good)
+    assert all(complaint(value).startswith(name) for value in bad)
+
+
+def test_sending_every_default_changes_nothing(server, api):
+    defaults = {name: each["schema"]["default"]
+                for name, each in api["components"]["parameters"].items()
+                if "default" in each["schema"]}
+    assert (defaults["quality"], defaults["fit"], defaults["orient"]) == (85, "inside", True)
+    frame = {"src_format": "nv12", "src_width": 8, "src_height": 8, "width": 5}
+    for body, params in [(FILE, {"width": 40}), (FILE, {"width": 30, "height": 9, "fit": "contain"}),
+                         (FILE, {"format": "npy"}), (bytes(range(96)), frame)]:
+        plain = server.process(body, **params).ok().body
+        assert server.process(body, **{**defaults, **params}).ok().body == plain
+
+
+def test_replies_fit_their_schemas(server, api):
+    schemas = api["components"]["schemas"]
+    check(api, schemas["Status"], server.status())
+    check(api, schemas["Info"], server.post("/v1/info", FILE).ok().json())
+    check(api, schemas["Error"], server.process(FILE, width=0).json())
+    for format in api["components"]["parameters"]["format"]["schema"]["enum"]:
+        reply = server.process(FILE, format=format)
+        check(api, schemas["Stats"], reply.stats)
+        described = api["paths"]["/v1/process"]["post"]["responses"]["200"]
+        assert reply.headers["Content-Type"] in described["content"]
+        assert all(name in reply.headers for name in described["headers"])
