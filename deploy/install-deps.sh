@@ -77,6 +77,14 @@ find_for_ci() {
     need_command shellcheck shellcheck
     has_module flake8 || missing+=(python3-flake8)
     has_module mypy || missing+=(python3-mypy)
+    need_command node-typescript tsc
+    need_command dpkg-dev dpkg-shlibdeps
+    need_command openssl openssl
+    need_command systemd systemd-analyze
+    if grep -qx ID=debian /etc/os-release; then # Ubuntu's Chromium is a snap
+        need_command chromium chromium
+        need_command chromium-driver chromedriver
+    fi
     if [[ $(uname -m) != aarch64 ]]; then
         need_command qemu-user qemu-aarch64
         compiles aarch64-linux-gnu-gcc c stdio.h ||
@@ -105,6 +113,25 @@ install() {
         apt-get install -y -qq --no-install-recommends "$@"
 }
 
+# unpack_program NAME PACKAGE...
+# Takes just the program from the first package that has it. Installing would start its service.
+unpack_program() {
+    local name=$1 package folder program='' as_root=()
+    ! PATH=$PATH:/usr/sbin command -v "$name" >/dev/null || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Unpacking $name into /usr/local/bin"
+    "${as_root[@]}" apt-get update -qq || true
+    folder=$(mktemp -d)
+    for package in "${@:2}"; do
+        (cd "$folder" && apt-get download -qq "$package" 2>/dev/null) || continue
+        dpkg-deb -x "$folder/$package"_*.deb "$folder"
+        program=$(find "$folder" -type f -path "*bin/$name")
+        [[ -z $program ]] || break
+    done
+    "${as_root[@]}" env install "${program:?no package has $name}" /usr/local/bin
+    rm -rf "$folder"
+}
+
 # Without the compilers, every library would look missing.
 need_command gcc "${CC:-cc}"
 need_command g++ "${CXX:-g++}"
@@ -120,4 +147,9 @@ fi
 if ((${#missing[@]})); then
     echo "Still not usable after installing: ${missing[*]}" >&2
     exit 1
+fi
+
+if [[ $level == ci ]]; then
+    unpack_program nginx nginx nginx-light
+    unpack_program promtool promtool prometheus
 fi

@@ -111,9 +111,9 @@ static int open_tcp(struct address *address, struct error *err)
 
     /* For a name such as localhost, IPv4 is the address that every client tries. */
     const struct addrinfo *where = found;
-    while (where && where->ai_family != AF_INET)
+    while (where->ai_family != AF_INET && where->ai_next)
         where = where->ai_next;
-    const int fd = bind_tcp(address, where ? where : found, err);
+    const int fd = bind_tcp(address, where->ai_family == AF_INET ? where : found, err);
     freeaddrinfo(found);
     return fd;
 }

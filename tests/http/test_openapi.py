@@ -105,8 +105,9 @@ def test_sending_every_default_changes_nothing(server, api):
                 if "default" in each["schema"]}
     assert (defaults["quality"], defaults["fit"], defaults["orient"]) == (85, "inside", True)
     frame = {"src_format": "nv12", "src_width": 8, "src_height": 8, "width": 5}
-    for body, params in [(FILE, {"width": 40}), (FILE, {"width": 30, "height": 9, "fit": "contain"}),
-                         (FILE, {"format": "npy"}), (bytes(range(96)), frame)]:
+    padded = {"width": 30, "height": 9, "fit": "contain"}
+    for body, params in [(FILE, {"width": 40}), (FILE, padded), (FILE, {"format": "npy"}),
+                         (bytes(range(96)), frame)]:
         plain = server.process(body, **params).ok().body
         assert server.process(body, **{**defaults, **params}).ok().body == plain
 

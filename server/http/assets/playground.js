@@ -29,6 +29,7 @@ const POLL_MS = 1000;
 
 // A proxy may serve the page under a prefix, with or without a slash after it.
 const base = location.origin + location.pathname.replace(/\/?$/, "/");
+/** @type {(id: string) => any} */
 const $ = (id) => document.getElementById(id);
 const form = $("parameters");
 
@@ -103,7 +104,7 @@ function buildForm(parameters) {
 function processPath() {
   const query = new URLSearchParams();
   for (const [name, text] of new FormData(form)) {
-    for (const value of name === "crop" ? text.split(";") : [text]) {
+    for (const value of name === "crop" ? String(text).split(";") : [String(text)]) {
       if (value.trim()) query.append(name, value.trim());
     }
   }
