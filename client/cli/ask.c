@@ -1,0 +1,85 @@
+/* pinpix info and pinpix status. */
+#include <stdlib.h>
+
+#include "cli/commands.h"
+#include "cli/show.h"
+#include "cli/tasks.h"
+
+static void show_image(const char *file, const pinpix_image_info *info)
+{
+    printf("%s: %s %dx%d, %d channel%s of %d bits, orientation %d%s%s\n", file, info->format,
+           info->width, info->height, info->channels, info->channels == 1 ? "" : "s",
+           info->bit_depth, info->orientation, info->alpha ? ", alpha" : "",
+           info->icc ? ", ICC profile" : "");
+}
+
+static pinpix_status describe(pinpix_client *client, const char *file, bool json)
+{
+    const pinpix_image_info *info = NULL;
+    pinpix_request *request = need(pinpix_request_new(client, NULL));
+    pinpix_status status = input_path(request, file);
+    if (!status)
+        status = pinpix_get_info(request, &info);
+
+    const char *message = pinpix_client_error(client);
+    if (info && json)
+        show_file_json(stdout, file, NULL, info->json);
+    else if (info)
+        show_image(file, info);
+    else if (is_fatal(status) || status == PINPIX_IO)
+        complain("%s", in_own_words(status, message));
+    else
+        complain("%s: %s", file, message);
+    if (status && json)
+        show_failure_json(stdout, file, status, message);
+    pinpix_request_free(request);
+    return status;
+}
+
+int command_info(pinpix_client *client, const struct options *options)
+{
+    bool failed = false;
+    pinpix_status status = PINPIX_OK;
+    for (int i = 0; i < options->file_count && !is_fatal(status); i++) {
+        status = describe(client, options->files[i], options->json);
+        failed |= status != PINPIX_OK;
+    }
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+/* From the JSON, so that what a newer server adds is shown too. */
+static void show_members(json_t *object, int indent)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (object, key, value) {
+        if (json_is_object(value)) {
+            printf("%*s%s\n", indent, "", key);
+            show_members(value, indent + 2);
+            continue;
+        }
+        printf("%*s%-*s ", indent, "", 20 - indent, key);
+        if (json_is_string(value))
+            fputs(json_string_value(value), stdout);
+        else
+            json_dumpf(value, stdout, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
+        putchar('\n');
+    }
+}
+
+int command_status(pinpix_client *client, const struct options *options)
+{
+    const pinpix_server_info *info;
+    const pinpix_status status = pinpix_get_status(client, &info);
+    if (status) {
+        complain("%s", in_own_words(status, pinpix_client_error(client)));
+        return EXIT_FAILURE;
+    }
+    json_t *json = need(json_loads(info->json, 0, NULL));
+    if (options->json)
+        show_json(stdout, json_incref(json));
+    else
+        show_members(json, 0);
+    json_decref(json);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,26 @@
+/* Each command returns the exit status. */
+#ifndef PINPIX_CLI_COMMANDS_H
+#define PINPIX_CLI_COMMANDS_H
+
+#include "cli/options.h"
+
+int command_process(pinpix_client *client, const struct options *options);
+int command_info(pinpix_client *client, const struct options *options);
+int command_status(pinpix_client *client, const struct options *options);
+int command_bench(pinpix_client *client, const struct options *options);
+
+/* Whether every other request would fail in the same way. */
+static inline bool is_fatal(pinpix_status status)
+{
+    return status == PINPIX_UNREACHABLE || status == PINPIX_TLS || status == PINPIX_UNAUTHORIZED ||
+           status == PINPIX_NOT_FOUND || status == PINPIX_MISUSE;
+}
+
+/* The server's advice on tokens is for those who write headers. */
+static inline const char *in_own_words(pinpix_status status, const char *message)
+{
+    return status == PINPIX_UNAUTHORIZED ? "the token is missing or wrong: see --token-file"
+                                         : message;
+}
+
+#endif

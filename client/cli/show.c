@@ -1,0 +1,158 @@
+#include "cli/show.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <time.h>
+#include <unistd.h>
+
+static bool bar_is_shown;
+
+static void say(const char *format, va_list args)
+{
+    erase_progress();
+    fputs("pinpix: ", stderr);
+    vfprintf(stderr, format, args);
+    fputc('\n', stderr);
+}
+
+void complain(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    say(format, args);
+    va_end(args);
+}
+
+void die(int status, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    say(format, args);
+    va_end(args);
+    exit(status);
+}
+
+void *need(void *memory)
+{
+    if (!memory)
+        die(EXIT_FAILURE, "out of memory");
+    return memory;
+}
+
+char *format_text(const char *format, ...)
+{
+    char *text;
+    va_list args;
+    va_start(args, format);
+    const int size = vasprintf(&text, format, args);
+    va_end(args);
+    return need(size < 0 ? NULL : text);
+}
+
+double seconds_now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+const char *const stage_names[STAGES] = {"receive", "queue", "decode", "h2d",
+                                         "kernel",  "d2h",   "encode", "total"};
+
+void stage_times(const pinpix_stats *s, double ms[STAGES])
+{
+    const double times[STAGES] = {s->ms_receive, s->ms_queue, s->ms_decode, s->ms_h2d,
+                                  s->ms_kernel,  s->ms_d2h,   s->ms_encode, s->ms_total};
+    memcpy(ms, times, sizeof times);
+}
+
+void show_stats(FILE *out, const char *file, const pinpix_stats *s)
+{
+    const uint64_t bytes[STAGES] = {s->bytes_received, 0, 0, s->bytes_h2d, 0, s->bytes_d2h,
+                                    s->bytes_sent};
+    const char *const notes[STAGES] = {"", "", s->decoder, "", s->device, "", s->encoder, ""};
+    double ms[STAGES];
+    stage_times(s, ms);
+
+    fprintf(out, "%s: %s %dx%d -> %s %dx%dx%d\n", file, s->source_format, s->source_width,
+            s->source_height, s->format, s->width, s->height, s->channels);
+    fprintf(out, "  %-8s %9s %11s\n", "stage", "ms", "bytes");
+    for (int i = 0; i < STAGES; i++) {
+        fprintf(out, "  %-8s %9.3f", stage_names[i], ms[i]);
+        if (bytes[i])
+            fprintf(out, " %11" PRIu64, bytes[i]);
+        if (*notes[i])
+            fprintf(out, "%*s%s", bytes[i] ? 2 : 14, "", notes[i]);
+        fputc('\n', out);
+    }
+    fprintf(
+        out, "  backend %s, memory %s, zero_copy %s, host_copied %" PRIu64 ", mapped %" PRIu64 "\n",
+        s->backend, s->memory, s->zero_copy ? "yes" : "no", s->bytes_host_copied, s->bytes_mapped);
+}
+
+void show_json(FILE *out, json_t *json)
+{
+    json_dumpf(need(json), out, JSON_COMPACT | JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(12));
+    fputc('\n', out);
+    json_decref(json);
+}
+
+/* A file's name need not be UTF-8, and JSON must be. */
+static json_t *lossy_string(const char *text)
+{
+    json_t *json = json_string(text);
+    if (json)
+        return json;
+    char *ascii = format_text("%s", text);
+    for (char *c = ascii; *c; c++)
+        if ((unsigned char)*c > '~')
+            *c = '?';
+    json = json_string(ascii);
+    free(ascii);
+    return json;
+}
+
+void show_file_json(FILE *out, const char *file, const char *written, const char *json)
+{
+    json_t *line = need(json_pack("{so}", "file", lossy_string(file)));
+    json_t *rest = json_loads(json, 0, NULL);
+    if (written)
+        json_object_set_new(line, "written", lossy_string(written));
+    json_object_update(line, rest);
+    json_decref(rest);
+    show_json(out, line);
+}
+
+void show_failure_json(FILE *out, const char *file, pinpix_status status, const char *message)
+{
+    show_json(out, json_pack("{so s{ss so}}", "file", lossy_string(file), "error", "code",
+                             pinpix_status_name(status), "message", lossy_string(message)));
+}
+
+void show_progress(size_t done, size_t failed, size_t total, double seconds)
+{
+    char counts[96];
+    const int used = snprintf(counts, sizeof counts, "%zu/%zu, %zu failed, %.0f/s", done, total,
+                              failed, seconds > 0 ? (double)done / seconds : 0);
+
+    /* A line that wraps could not be drawn over. */
+    struct winsize window;
+    const int columns =
+        ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : 80;
+    char bar[41] = "";
+    const size_t width = CLAMP(columns - used - 4, 0, (int)sizeof bar - 1);
+    memset(bar, '-', width);
+    memset(bar, '#', width * done / total);
+    fprintf(stderr, "\r[%s] %.*s\033[K", bar, MAX(columns - 4, 0), counts);
+    bar_is_shown = true;
+}
+
+void erase_progress(void)
+{
+    if (bar_is_shown)
+        fputs("\r\033[K", stderr);
+    bar_is_shown = false;
+}

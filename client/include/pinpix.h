@@ -1,0 +1,320 @@
+/*
+ * libpinpix: the client of the pinpix image server. Build with `pkg-config --cflags --libs pinpix`.
+ *
+ * Ownership. Each _new has a _free, which accepts NULL; no other call takes a NULL handle unless it
+ * says so. Strings, arrays and parameters that you pass are copied, but image memory is borrowed.
+ * Pointers that the library returns stay its own.
+ *
+ * Threads. A client, with its requests and buffers, may be used by one thread at a time, and not
+ * across fork(). Different clients are independent, and may share parameters that nobody changes.
+ * With libcurl before 7.84, make the first client while no other thread uses libcurl.
+ *
+ * The library never prints, exits, installs a signal handler or raises SIGPIPE, and the locale does
+ * not affect it. Its work advances only during calls to it.
+ *
+ * Growth. Under one soname, functions and enum values are only added, and structs only gain fields
+ * at their end. The library allocates every struct; `struct_size` tells how much of it exists.
+ */
+#ifndef PINPIX_H
+#define PINPIX_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct pinpix_client pinpix_client;   /* a server's address, and the connections to it */
+typedef struct pinpix_params pinpix_params;   /* what to do to an image */
+typedef struct pinpix_request pinpix_request; /* inputs and results; may be sent many times */
+typedef struct pinpix_buffer pinpix_buffer;   /* memory shared with a server on this machine */
+
+typedef enum pinpix_status {
+    PINPIX_OK = 0,
+
+    /* The server's refusals. */
+    PINPIX_BAD_PARAMETER = 1,
+    PINPIX_BAD_REQUEST = 2,
+    PINPIX_UNAUTHORIZED = 3,
+    PINPIX_NOT_FOUND = 4,
+    PINPIX_METHOD_NOT_ALLOWED = 5,
+    PINPIX_BODY_TOO_LARGE = 6,
+    PINPIX_UNSUPPORTED_FORMAT = 7,
+    PINPIX_BAD_IMAGE = 8,
+    PINPIX_TOO_MANY_PIXELS = 9,
+    PINPIX_BUSY = 10,
+    PINPIX_INTERNAL = 11,
+
+    /* What the library finds. */
+    PINPIX_UNREACHABLE = 100,  /* no connection could be made */
+    PINPIX_DISCONNECTED = 101, /* the server went away */
+    PINPIX_TIMEOUT = 102,
+    PINPIX_TLS = 103,       /* the handshake failed, or the certificate is not trusted */
+    PINPIX_BAD_REPLY = 104, /* what answered does not speak pinpix */
+    PINPIX_TOO_SMALL = 105, /* the result does not fit in your memory */
+    PINPIX_IO = 106,        /* a file could not be read */
+    PINPIX_NO_MEMORY = 107,
+    PINPIX_MISUSE = 108 /* a call broke a rule of this header */
+} pinpix_status;
+
+/* Static strings, such as "0.1.0" and "bad_parameter". */
+const char *pinpix_version(void);
+const char *pinpix_status_name(pinpix_status status);
+
+/* ---- Clients ---- */
+
+/*
+ * `address` is http://HOST[:PORT][/PREFIX], the same with https, HOST:PORT or unix:PATH. NULL means
+ * $PINPIX_SERVER, or else http://127.0.0.1:8080. Connections are made when needed, kept alive, and
+ * made again after the server restarts. Returns NULL only when out of memory.
+ */
+pinpix_client *pinpix_client_new(const char *address);
+
+/* Also frees the client's remaining requests and buffers. */
+void pinpix_client_free(pinpix_client *client);
+
+/* One line on why the latest failed call on this client, or on a request of it, failed. */
+const char *pinpix_client_error(const pinpix_client *client);
+
+/* These three take NULL for the default: no token, the system's authorities, no frame socket. */
+pinpix_status pinpix_client_set_token(pinpix_client *client, const char *token);
+pinpix_status pinpix_client_set_ca_file(pinpix_client *client, const char *path);
+pinpix_status pinpix_client_set_frame_socket(pinpix_client *client, const char *path);
+
+/* For a whole request with its retries (120000; 0 is no limit), and for connecting (10000). */
+void pinpix_client_set_timeout_ms(pinpix_client *client, uint32_t ms);
+void pinpix_client_set_connect_timeout_ms(pinpix_client *client, uint32_t ms);
+
+/*
+ * How many times a request is sent again after `busy` (5). The pause starts near 100 ms and doubles
+ * up to 2 s. A request with max_wait is never sent again, as it is stale by then.
+ */
+void pinpix_client_set_busy_retries(pinpix_client *client, uint32_t count);
+
+/* ---- Parameters ---- */
+
+typedef enum pinpix_fit {
+    PINPIX_FIT_INSIDE,
+    PINPIX_FIT_COVER,
+    PINPIX_FIT_CONTAIN,
+    PINPIX_FIT_FILL
+} pinpix_fit;
+
+typedef enum pinpix_filter {
+    PINPIX_FILTER_LANCZOS,
+    PINPIX_FILTER_CUBIC,
+    PINPIX_FILTER_LINEAR,
+    PINPIX_FILTER_AREA,
+    PINPIX_FILTER_NEAREST
+} pinpix_filter;
+
+typedef enum pinpix_color {
+    PINPIX_COLOR_AUTO,
+    PINPIX_COLOR_GRAY,
+    PINPIX_COLOR_RGB,
+    PINPIX_COLOR_BGR,
+    PINPIX_COLOR_RGBA
+} pinpix_color;
+
+typedef enum pinpix_format {
+    PINPIX_FORMAT_AUTO,
+    PINPIX_FORMAT_JPEG,
+    PINPIX_FORMAT_PNG,
+    PINPIX_FORMAT_WEBP,
+    PINPIX_FORMAT_RAW,
+    PINPIX_FORMAT_NPY
+} pinpix_format;
+
+typedef enum pinpix_frame {
+    PINPIX_FRAME_NONE, /* the input is an image file */
+    PINPIX_FRAME_GRAY,
+    PINPIX_FRAME_RGB,
+    PINPIX_FRAME_BGR,
+    PINPIX_FRAME_RGBA,
+    PINPIX_FRAME_BGRA,
+    PINPIX_FRAME_NV12,
+    PINPIX_FRAME_I420,
+    PINPIX_FRAME_YUYV,
+    PINPIX_FRAME_UYVY
+} pinpix_frame;
+
+typedef enum pinpix_flip { PINPIX_FLIP_NONE, PINPIX_FLIP_H, PINPIX_FLIP_V } pinpix_flip;
+typedef enum pinpix_icc { PINPIX_ICC_KEEP, PINPIX_ICC_SRGB, PINPIX_ICC_DROP } pinpix_icc;
+typedef enum pinpix_dtype { PINPIX_DTYPE_U8, PINPIX_DTYPE_F16, PINPIX_DTYPE_F32 } pinpix_dtype;
+typedef enum pinpix_layout { PINPIX_LAYOUT_HWC, PINPIX_LAYOUT_CHW } pinpix_layout;
+typedef enum pinpix_matrix { PINPIX_MATRIX_BT601, PINPIX_MATRIX_BT709 } pinpix_matrix;
+typedef enum pinpix_range { PINPIX_RANGE_LIMITED, PINPIX_RANGE_FULL } pinpix_range;
+
+/* Every parameter starts unset, at the server's default. Returns NULL when out of memory. */
+pinpix_params *pinpix_params_new(void);
+void pinpix_params_free(pinpix_params *params);
+
+/*
+ * Each setter replaces the HTTP parameter of its name; a side or a count of 0 unsets it. Setters
+ * cannot fail: a bad value, or a lack of memory, fails the request that uses the parameters.
+ */
+void pinpix_set_size(pinpix_params *params, int width, int height);
+void pinpix_set_fit(pinpix_params *params, pinpix_fit fit);
+void pinpix_set_enlarge(pinpix_params *params, bool enlarge);
+void pinpix_set_filter(pinpix_params *params, pinpix_filter filter);
+void pinpix_set_antialias(pinpix_params *params, bool antialias);
+void pinpix_set_color(pinpix_params *params, pinpix_color color);
+void pinpix_set_background(pinpix_params *params, uint32_t rrggbb);
+void pinpix_set_orient(pinpix_params *params, bool orient);
+void pinpix_set_crops(pinpix_params *params, const double *xywh, size_t boxes); /* 4 numbers each */
+void pinpix_set_stack(pinpix_params *params, bool stack);
+void pinpix_set_rotate(pinpix_params *params, int degrees);
+void pinpix_set_flip(pinpix_params *params, pinpix_flip flip);
+void pinpix_set_format(pinpix_params *params, pinpix_format format);
+void pinpix_set_quality(pinpix_params *params, int quality);
+void pinpix_set_exact(pinpix_params *params, bool exact);
+void pinpix_set_icc(pinpix_params *params, pinpix_icc icc);
+void pinpix_set_dtype(pinpix_params *params, pinpix_dtype dtype);
+void pinpix_set_layout(pinpix_params *params, pinpix_layout layout);
+void pinpix_set_mean(pinpix_params *params, const double *values, size_t count);
+void pinpix_set_std(pinpix_params *params, const double *values, size_t count);
+void pinpix_set_src_format(pinpix_params *params, pinpix_frame format);
+void pinpix_set_src_size(pinpix_params *params, int width, int height);
+void pinpix_set_src_stride(pinpix_params *params, const size_t *bytes, size_t planes);
+void pinpix_set_src_offset(pinpix_params *params, const size_t *bytes, size_t planes);
+void pinpix_set_src_matrix(pinpix_params *params, pinpix_matrix matrix);
+void pinpix_set_src_range(pinpix_params *params, pinpix_range range);
+void pinpix_set_max_wait(pinpix_params *params, uint32_t ms);
+
+/* Any parameter, spelled as in a URL but not escaped. NULL unsets it; "crop" adds a box. */
+void pinpix_set_text(pinpix_params *params, const char *name, const char *value);
+
+/* ---- Shared buffers ---- */
+
+/*
+ * Asks the server behind the frame socket for `size` zeroed, page-aligned bytes. Shared buffers
+ * carry raw frames and `raw` results only. If that server goes away, their requests fail with
+ * PINPIX_DISCONNECTED, and they stay mapped but may lose their bytes: free them, and ask again.
+ */
+pinpix_status pinpix_buffer_new(pinpix_client *client, size_t size, pinpix_buffer **buffer);
+
+/* Also resets each request that refers to the buffer. */
+void pinpix_buffer_free(pinpix_buffer *buffer);
+
+void *pinpix_buffer_data(const pinpix_buffer *buffer);
+size_t pinpix_buffer_size(const pinpix_buffer *buffer);
+
+/* ---- Requests ---- */
+
+/* `user` is yours. Returns NULL when out of memory, or if `client` is NULL. */
+pinpix_request *pinpix_request_new(pinpix_client *client, void *user);
+void *pinpix_request_user(const pinpix_request *request);
+
+/*
+ * Reset forgets the inputs, the destination and the results. Both calls abandon a request in
+ * flight, and the library lets go of your memory at once. The server may still write to a shared
+ * destination after that, as it may after PINPIX_TIMEOUT.
+ */
+void pinpix_request_reset(pinpix_request *request);
+void pinpix_request_free(pinpix_request *request);
+
+/*
+ * Each adds an input, which stays until a reset. Only a batch takes several, and no shared buffer.
+ * Memory must stay valid and unchanged while the request is in flight. A file is read at once.
+ */
+pinpix_status pinpix_input_memory(pinpix_request *request, const void *data, size_t size);
+pinpix_status pinpix_input_file(pinpix_request *request, const char *path);
+pinpix_status pinpix_input_buffer(pinpix_request *request, pinpix_buffer *buffer);
+
+/*
+ * Where the result lands, in place of the library's memory (NULL). Not for a batch. A shared
+ * destination needs a shared input, and PINPIX_FORMAT_RAW.
+ */
+pinpix_status pinpix_output_memory(pinpix_request *request, void *data, size_t capacity);
+pinpix_status pinpix_output_buffer(pinpix_request *request, pinpix_buffer *buffer);
+
+/* Sends the request and waits for it. `params` may be NULL, for the defaults. */
+pinpix_status pinpix_process(pinpix_request *request, const pinpix_params *params);
+
+/* Makes every output of every input. An input that fails does so in its results alone. */
+pinpix_status pinpix_batch(pinpix_request *request, pinpix_params *const *outputs, size_t count);
+
+/*
+ * The same, without waiting. After PINPIX_OK the request is in flight until pinpix_wait() returns
+ * it, and its results then tell how it went. Other calls may be made on the client meanwhile.
+ */
+pinpix_status pinpix_submit(pinpix_request *request, const pinpix_params *params);
+pinpix_status pinpix_submit_batch(pinpix_request *request, pinpix_params *const *outputs,
+                                  size_t count);
+
+/*
+ * Returns a finished request, in the order of finishing. Returns NULL if none is in flight, or none
+ * has finished after `timeout_ms`: 0 polls, and -1 is no limit. A signal does not end the wait.
+ */
+pinpix_request *pinpix_wait(pinpix_client *client, int timeout_ms);
+
+/* ---- Results ---- */
+
+/* The Pinpix-Stats header. What a server leaves out is 0 or "". */
+typedef struct pinpix_stats {
+    size_t struct_size;
+    const char *json; /* all of it, on one line */
+    const char *backend, *device, *memory, *decoder, *encoder;
+    bool zero_copy, pool_hit;
+    int batch;
+    uint64_t bytes_received, bytes_host_copied, bytes_h2d, bytes_d2h, bytes_mapped, bytes_sent;
+    double ms_receive, ms_queue, ms_decode, ms_h2d, ms_kernel, ms_d2h, ms_encode, ms_total;
+    const char *source_format;
+    int source_width, source_height;
+    const char *format; /* from here on, the output */
+    int width, height, channels;
+    const char *dtype; /* "" and a rank of 0, unless the format is raw or npy */
+    int rank, shape[4];
+    bool has_to_source; /* false for a stack of crops */
+    double to_source[6];
+} pinpix_stats;
+
+typedef struct pinpix_result {
+    size_t struct_size;
+    pinpix_status status;
+    const char *message;       /* why it failed, or "" */
+    const char *request_id;    /* X-Request-Id, or "" */
+    const void *data;          /* NULL if it failed. The library's memory is aligned as malloc's */
+    size_t size;               /* after PINPIX_TOO_SMALL, the size needed */
+    const pinpix_stats *stats; /* NULL if it failed */
+} pinpix_result;
+
+/*
+ * `index` is 0, or in a batch input * count + output. NULL if there is no such result, or if the
+ * request is in flight or could not be submitted. Valid until it is sent again, reset or freed.
+ */
+const pinpix_result *pinpix_request_result(const pinpix_request *request, size_t index);
+
+/* ---- Questions ---- */
+
+typedef struct pinpix_image_info {
+    size_t struct_size;
+    const char *json;
+    const char *format;
+    int width, height; /* upright */
+    int channels, orientation, bit_depth;
+    bool alpha, icc;
+} pinpix_image_info;
+
+typedef struct pinpix_server_info {
+    size_t struct_size;
+    const char *json;
+    const char *version, *backend, *device, *memory;
+    int workers, queued;
+    uint64_t max_body, max_pixels;
+    uint64_t pool_capacity_bytes, pool_allocated_bytes, pool_in_use_bytes;
+} pinpix_server_info;
+
+/* /v1/info on the request's input. `*info` lasts as a result does, and is NULL after a failure. */
+pinpix_status pinpix_get_info(pinpix_request *request, const pinpix_image_info **info);
+
+/* /v1/status. `*info` lasts until the client's next such call, and is NULL after a failure. */
+pinpix_status pinpix_get_status(pinpix_client *client, const pinpix_server_info **info);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,86 @@
+/* The calls that reach the server over a request: their rules, and what each one sends. */
+#include "src/flight.h"
+#include "src/params.h"
+#include "src/request.h"
+
+/* NULL if the request suits the call. */
+static const char *objection(const pinpix_request *r, enum call call)
+{
+    if (call == CALL_STATUS)
+        return NULL;
+    if (!r->input_count)
+        return "the request has no input";
+    if (call != CALL_BATCH && r->input_count > 1)
+        return "only a batch takes several inputs: reset a request to change its input";
+    if (call != CALL_PROCESS && r->source)
+        return "only pinpix_process() and pinpix_submit() take a shared buffer";
+    if (call == CALL_BATCH && r->destination.data)
+        return "a batch's results land in the library's memory";
+    if (call == CALL_PROCESS && r->target && !r->source)
+        return "a shared destination needs a shared input";
+    return NULL;
+}
+
+static pinpix_status prepare(pinpix_request *request, enum call call)
+{
+    if (request_check_idle(request))
+        return PINPIX_MISUSE;
+    flight_prepare(request, call);
+    const char *reason = objection(request, call);
+    return reason ? FAILURE(&request->client->failure, PINPIX_MISUSE, "%s", reason) : PINPIX_OK;
+}
+
+pinpix_status pinpix_submit(pinpix_request *request, const pinpix_params *params)
+{
+    if (prepare(request, CALL_PROCESS))
+        return PINPIX_MISUSE;
+    params_write_query(params, !request->source, &request->text);
+    if (params_limit_wait(params))
+        request->most_retries = 0;
+    return flight_begin(request, 1);
+}
+
+pinpix_status pinpix_submit_batch(pinpix_request *request, pinpix_params *const *outputs,
+                                  size_t count)
+{
+    if (prepare(request, CALL_BATCH))
+        return PINPIX_MISUSE;
+    if (!count)
+        return FAILURE(&request->client->failure, PINPIX_MISUSE, "the batch has no outputs");
+    params_write_outputs(outputs, count, &request->text);
+    for (size_t i = 0; i < count; i++)
+        if (params_limit_wait(outputs[i]))
+            request->most_retries = 0;
+    return flight_begin(request, request->input_count * count);
+}
+
+pinpix_status pinpix_process(pinpix_request *request, const pinpix_params *params)
+{
+    const pinpix_status status = pinpix_submit(request, params);
+    return status ? status : flight_finish(request);
+}
+
+pinpix_status pinpix_batch(pinpix_request *request, pinpix_params *const *outputs, size_t count)
+{
+    const pinpix_status status = pinpix_submit_batch(request, outputs, count);
+    return status ? status : flight_finish(request);
+}
+
+static pinpix_status ask(pinpix_request *request, enum call call)
+{
+    return prepare(request, call) ? PINPIX_MISUSE : flight_run(request);
+}
+
+pinpix_status pinpix_get_info(pinpix_request *request, const pinpix_image_info **info)
+{
+    const pinpix_status status = ask(request, CALL_INFO);
+    *info = status ? NULL : &request->image_info;
+    return status;
+}
+
+pinpix_status pinpix_get_status(pinpix_client *client, const pinpix_server_info **info)
+{
+    const pinpix_status status = ask(client->status_request, CALL_STATUS);
+    *info = status ? NULL : &client->server_info;
+    return status;
+}

@@ -1,0 +1,314 @@
+#include "src/http.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/version.h"
+#include "src/flight.h"
+#include "src/guest.h"
+#include "src/reply.h"
+
+#define BUFFER_SIZE (256 * KIB)
+#define MAX_ERROR_SIZE (64 * KIB)
+#define MAX_IDLE_CONNECTIONS 1024L
+
+/* Above this, a refusal before the upload is worth the round trip of 100 Continue. */
+#define LARGE_BODY (32 * MIB)
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return curl_strnequal(text, prefix, strlen(prefix));
+}
+
+const char *http_socket_path(const char *address)
+{
+    return starts_with(address, "unix:") ? address + strlen("unix:") : NULL;
+}
+
+/* Never undone, as the program may use libcurl too. */
+static void start_libcurl(void)
+{
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+bool http_open(pinpix_client *client)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_libcurl);
+    client->multi = curl_multi_init();
+    return client->multi &&
+           !curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, MAX_IDLE_CONNECTIONS);
+}
+
+void http_close(pinpix_client *client)
+{
+    struct sigpipe_hold hold;
+    guest_hold_sigpipe(&hold);
+    curl_multi_cleanup(client->multi);
+    guest_release_sigpipe(&hold);
+}
+
+static size_t on_header(char *line, size_t unit, size_t count, void *context)
+{
+    pinpix_request *request = context;
+    struct reply *reply = &request->reply;
+    const struct {
+        const char *name;
+        struct blob *value;
+    } wanted[] = {{"Pinpix-Stats", &reply->json},
+                  {"Content-Type", &reply->media_type},
+                  {"X-Request-Id", &reply->id}};
+
+    const size_t size = unit * count;
+    curl_easy_getinfo(request->transfer.easy, CURLINFO_RESPONSE_CODE, &reply->status);
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        const struct bytes value =
+            reply_header_value((struct bytes){(uint8_t *)line, size}, wanted[i].name);
+        if (!value.data)
+            continue;
+        blob_clear(wanted[i].value);
+        if (!blob_add(wanted[i].value, value.data, value.size))
+            return 0;
+    }
+    return size;
+}
+
+static size_t on_body(char *data, size_t unit, size_t count, void *context)
+{
+    pinpix_request *request = context;
+    struct reply *reply = &request->reply;
+    const size_t size = unit * count;
+    if (reply->status != 200)
+        return reply->json.size > MAX_ERROR_SIZE || blob_add(&reply->json, data, size) ? size : 0;
+
+    char *room = reply_room(request, size);
+    if (room)
+        memcpy(room, data, size);
+    reply_commit(request, size);
+    return reply->body.failed ? 0 : size;
+}
+
+static int on_socket(void *context, curl_socket_t fd, curlsocktype purpose)
+{
+    (void)context, (void)purpose;
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+    return CURL_SOCKOPT_OK;
+}
+
+/* A proxy from the environment could not reach these. */
+static bool is_local(const char *address)
+{
+    if (http_socket_path(address))
+        return true;
+    const char *host = strstr(address, "//");
+    host = host ? host + 2 : address;
+    const size_t length = strcspn(host, ":/");
+    return starts_with(host, "[::1]") ||
+           (starts_with(host, "localhost") && length == strlen("localhost")) ||
+           (starts_with(host, "127.") && length == strspn(host, "0123456789."));
+}
+
+#define SET(option, value) (curl_easy_setopt(easy, CURLOPT_##option, value) == CURLE_OK)
+
+static bool set_connection(CURL *easy, const pinpix_client *client)
+{
+#if LIBCURL_VERSION_NUM >= 0x073e00
+    (void)SET(UPLOAD_BUFFERSIZE, (long)BUFFER_SIZE); /* only a hint */
+#endif
+    return SET(NOSIGNAL, 1L) && SET(TCP_KEEPALIVE, 1L) && SET(BUFFERSIZE, (long)BUFFER_SIZE) &&
+           SET(SOCKOPTFUNCTION, on_socket) &&
+           SET(CONNECTTIMEOUT_MS, (long)client->connect_timeout_ms) &&
+           SET(UNIX_SOCKET_PATH, http_socket_path(client->address)) &&
+           (!is_local(client->address) || SET(PROXY, "")) &&
+           (!client->ca_file || (SET(CAINFO, client->ca_file) && SET(CAPATH, NULL)));
+}
+
+static bool set_url(CURL *easy, const pinpix_request *request)
+{
+    static const char *const routes[] = {[CALL_PROCESS] = "process",
+                                         [CALL_BATCH] = "batch",
+                                         [CALL_INFO] = "info",
+                                         [CALL_STATUS] = "status"};
+    const char *address = request->client->address;
+    const char *query = request->call == CALL_PROCESS ? blob_text(&request->text) : "";
+    char *url;
+    if (asprintf(&url, "%s/v1/%s%s%s", http_socket_path(address) ? "http://localhost" : address,
+                 routes[request->call], *query ? "?" : "", query) < 0)
+        return false;
+    const bool ok = SET(URL, url);
+    free(url);
+    return ok;
+}
+
+static bool add_header(struct transfer *transfer, const char *start, const char *end)
+{
+    char *line;
+    if (asprintf(&line, "%s%s", start, end) < 0)
+        return false;
+    struct curl_slist *headers = curl_slist_append(transfer->headers, line);
+    if (headers)
+        transfer->headers = headers;
+    free(line);
+    return headers;
+}
+
+static bool set_headers(CURL *easy, pinpix_request *request)
+{
+    struct transfer *transfer = &request->transfer;
+    const char *token = request->client->token;
+    size_t size = 0;
+    for (size_t i = 0; i < request->input_count; i++)
+        size += request->inputs[i].bytes.size;
+
+    return add_header(transfer, "Expect:", size > LARGE_BODY ? " 100-continue" : "") &&
+           (!token || add_header(transfer, "Authorization: Bearer ", token)) &&
+           (size == 0 || request->call == CALL_BATCH ||
+            add_header(transfer, "Content-Type: ", "application/octet-stream")) &&
+           SET(HTTPHEADER, transfer->headers) && SET(USERAGENT, "libpinpix/" PINPIX_VERSION);
+}
+
+static bool add_part(curl_mime *form, const char *name, const void *data, size_t size)
+{
+    curl_mimepart *part = curl_mime_addpart(form);
+    return part && !curl_mime_name(part, name) && !curl_mime_filename(part, name) &&
+           !curl_mime_data(part, data, size);
+}
+
+static bool set_body(CURL *easy, pinpix_request *request)
+{
+    const struct input *inputs = request->inputs;
+    if (request->call == CALL_STATUS)
+        return true;
+    if (request->call != CALL_BATCH)
+        return SET(POSTFIELDSIZE_LARGE, (curl_off_t)inputs->bytes.size) &&
+               SET(POSTFIELDS, (const char *)inputs->bytes.data);
+
+    curl_mime *form = request->transfer.form = curl_mime_init(easy);
+    bool ok = form && add_part(form, "outputs", request->text.data, request->text.size);
+    for (size_t i = 0; ok && i < request->input_count; i++)
+        ok = add_part(form, "file", inputs[i].bytes.data, inputs[i].bytes.size);
+    return ok && SET(MIMEPOST, form);
+}
+
+static bool set_receiver(CURL *easy, pinpix_request *request)
+{
+    return SET(PRIVATE, request) && SET(ERRORBUFFER, request->transfer.error) &&
+           SET(HEADERFUNCTION, on_header) && SET(HEADERDATA, request) &&
+           SET(WRITEFUNCTION, on_body) && SET(WRITEDATA, request);
+}
+
+pinpix_status http_start(pinpix_request *request)
+{
+    pinpix_client *client = request->client;
+    const char *address = client->address;
+    if (!starts_with(address, "http://") && !starts_with(address, "https://") &&
+        !http_socket_path(address))
+        return FAILURE(&request->failure, PINPIX_MISUSE,
+                       "the server's address must be http://, https:// or unix:, got %s", address);
+
+    CURL *easy = request->transfer.easy = curl_easy_init();
+    if (!easy)
+        return OUT_OF_MEMORY(&request->failure);
+    client->transfers++;
+    if (!set_connection(easy, client) || !set_url(easy, request) || !set_headers(easy, request) ||
+        !set_body(easy, request) || !set_receiver(easy, request) ||
+        curl_multi_add_handle(client->multi, easy))
+        return FAILURE(&request->failure, PINPIX_NO_MEMORY, "libcurl cannot set up a request");
+    return PINPIX_OK;
+}
+
+void http_stop(pinpix_request *request)
+{
+    struct transfer *transfer = &request->transfer;
+    if (!transfer->easy)
+        return;
+    struct sigpipe_hold hold;
+    guest_hold_sigpipe(&hold);
+    curl_multi_remove_handle(request->client->multi, transfer->easy);
+    curl_easy_cleanup(transfer->easy);
+    guest_release_sigpipe(&hold);
+
+    curl_mime_free(transfer->form);
+    curl_slist_free_all(transfer->headers);
+    *transfer = (struct transfer){0};
+    request->client->transfers--;
+}
+
+static pinpix_status status_of(CURLcode code)
+{
+    /* Two names before libcurl 7.62 and one since, so it cannot be a case. */
+    if (code == CURLE_SSL_CACERT)
+        return PINPIX_TLS;
+    switch (code) {
+    case CURLE_COULDNT_RESOLVE_PROXY:
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_OPERATION_TIMEDOUT: /* libcurl times only the connecting */
+        return PINPIX_UNREACHABLE;
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+    case CURLE_GOT_NOTHING:
+    case CURLE_PARTIAL_FILE:
+    case CURLE_HTTP2_STREAM:
+        return PINPIX_DISCONNECTED;
+    case CURLE_SSL_CONNECT_ERROR:
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CACERT_BADFILE:
+        return PINPIX_TLS;
+    case CURLE_OUT_OF_MEMORY:
+    case CURLE_WRITE_ERROR:
+        return PINPIX_NO_MEMORY;
+    case CURLE_URL_MALFORMAT:
+        return PINPIX_MISUSE;
+    default:
+        return PINPIX_BAD_REPLY;
+    }
+}
+
+static void explain(pinpix_request *request, CURLcode code)
+{
+    const struct transfer *transfer = &request->transfer;
+    const pinpix_status status = status_of(code);
+    long number = 0;
+    curl_easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &number);
+
+    const char *detail = *transfer->error ? transfer->error : curl_easy_strerror(code);
+    failure_set(&request->failure, status, "%s %s: %s",
+                status == PINPIX_DISCONNECTED ? "lost the connection to"
+                : status == PINPIX_BAD_REPLY  ? "no pinpix reply from"
+                                              : "cannot reach",
+                request->client->address,
+                code == CURLE_COULDNT_CONNECT && number ? ERRNO_TEXT((int)number) : detail);
+}
+
+void http_advance(pinpix_client *client)
+{
+    if (!client->transfers)
+        return;
+    int count;
+    struct sigpipe_hold hold;
+    guest_hold_sigpipe(&hold);
+    curl_multi_perform(client->multi, &count);
+    guest_release_sigpipe(&hold);
+
+    for (CURLMsg *message; (message = curl_multi_info_read(client->multi, &count));) {
+        char *private;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private);
+        pinpix_request *request = (pinpix_request *)private;
+        /* A refusal stands, even if the server then hung up on the rest of the upload. */
+        if (message->data.result && request->reply.status < 400)
+            explain(request, message->data.result);
+        flight_land(request);
+    }
+}
+
+void http_poll(pinpix_client *client, struct pollfd other, int ms)
+{
+    /* Passed even when it is -1: with no descriptor at all, libcurl would not sleep. */
+    struct curl_waitfd extra = {
+        other.fd, CURL_WAIT_POLLIN | (other.events & POLLOUT ? CURL_WAIT_POLLOUT : 0), 0};
+    curl_multi_wait(client->multi, &extra, 1, ms, NULL);
+}

@@ -1,0 +1,25 @@
+/* The HTTP transport, on libcurl. A client's multi handle keeps its connections alive. */
+#ifndef PINPIX_CLIENT_HTTP_H
+#define PINPIX_CLIENT_HTTP_H
+
+#include <poll.h>
+
+#include "src/client.h"
+
+/* The PATH of unix:PATH, or NULL for any other address. */
+const char *http_socket_path(const char *address);
+
+bool http_open(pinpix_client *client);
+void http_close(pinpix_client *client);
+
+/* Begins an attempt, or sets the request's failure. http_stop() must follow either way. */
+pinpix_status http_start(pinpix_request *request);
+void http_stop(pinpix_request *request);
+
+/* Moves what bytes it can without waiting, and lands the attempts that end. */
+void http_advance(pinpix_client *client);
+
+/* Sleeps until a transfer or `other` is ready, for at most `ms`. */
+void http_poll(pinpix_client *client, struct pollfd other, int ms);
+
+#endif

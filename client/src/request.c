@@ -1,0 +1,156 @@
+#include "src/request.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "src/flight.h"
+#include "src/guest.h"
+
+pinpix_request *pinpix_request_new(pinpix_client *client, void *user)
+{
+    pinpix_request *request = client ? malloc(sizeof *request) : NULL;
+    if (request) {
+        *request = (pinpix_request){.client = client, .user = user};
+        TAILQ_INSERT_TAIL(&client->requests[PHASE_IDLE], request, link);
+    }
+    return request;
+}
+
+void *pinpix_request_user(const pinpix_request *request)
+{
+    return request->user;
+}
+
+void request_move(pinpix_request *request, enum phase phase)
+{
+    TAILQ_REMOVE(&request->client->requests[request->phase], request, link);
+    TAILQ_INSERT_TAIL(&request->client->requests[phase], request, link);
+    request->phase = phase;
+}
+
+void request_drop_results(pinpix_request *request)
+{
+    for (size_t i = 0; i < request->outcome_count; i++)
+        json_decref(request->outcomes[i].json);
+    free(request->outcomes);
+    request->outcomes = NULL;
+    request->outcome_count = 0;
+}
+
+void pinpix_request_reset(pinpix_request *request)
+{
+    flight_stop(request);
+    if (request->phase != PHASE_IDLE)
+        request_move(request, PHASE_IDLE);
+    request_drop_results(request);
+    while (request->input_count)
+        blob_free(&request->inputs[--request->input_count].file);
+    request->source = request->target = NULL;
+    request->destination.data = NULL;
+}
+
+void pinpix_request_free(pinpix_request *request)
+{
+    if (!request)
+        return;
+    pinpix_request_reset(request);
+    TAILQ_REMOVE(&request->client->requests[PHASE_IDLE], request, link);
+    blob_free(&request->text);
+    blob_free(&request->reply.body);
+    blob_free(&request->reply.json);
+    blob_free(&request->reply.media_type);
+    blob_free(&request->reply.id);
+    free(request->inputs);
+    free(request);
+}
+
+pinpix_status request_check_idle(pinpix_request *request)
+{
+    if (request->phase == PHASE_IDLE)
+        return PINPIX_OK;
+    return FAILURE(&request->client->failure, PINPIX_MISUSE,
+                   "the request is in flight until pinpix_wait() returns it");
+}
+
+static pinpix_status check_owner(pinpix_request *request, const pinpix_buffer *buffer)
+{
+    if (buffer->client == request->client)
+        return PINPIX_OK;
+    return FAILURE(&request->client->failure, PINPIX_MISUSE,
+                   "the shared buffer belongs to another client");
+}
+
+pinpix_status pinpix_input_memory(pinpix_request *request, const void *data, size_t size)
+{
+    struct failure *failure = &request->client->failure;
+    if (request_check_idle(request))
+        return PINPIX_MISUSE;
+    if (!data && size)
+        return FAILURE(failure, PINPIX_MISUSE, "the input is NULL");
+
+    struct input *inputs = realloc(request->inputs, (request->input_count + 1) * sizeof *inputs);
+    if (!inputs)
+        return OUT_OF_MEMORY(failure);
+    request->inputs = inputs;
+    /* Given NULL, libcurl would read standard input. */
+    inputs[request->input_count++] = (struct input){.bytes = {data ? data : "", size}};
+    return PINPIX_OK;
+}
+
+pinpix_status pinpix_input_file(pinpix_request *request, const char *path)
+{
+    struct blob file = {0};
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    const int error = fd < 0 ? errno : blob_read(&file, fd);
+    if (fd >= 0)
+        close(fd);
+
+    const pinpix_status status =
+        error ? FAILURE(&request->client->failure, error == ENOMEM ? PINPIX_NO_MEMORY : PINPIX_IO,
+                        "cannot read %s: %s", path, ERRNO_TEXT(error))
+              : pinpix_input_memory(request, file.data, file.size);
+    if (status)
+        blob_free(&file);
+    else
+        request->inputs[request->input_count - 1].file = file;
+    return status;
+}
+
+pinpix_status pinpix_input_buffer(pinpix_request *request, pinpix_buffer *buffer)
+{
+    if (check_owner(request, buffer))
+        return PINPIX_MISUSE;
+    const pinpix_status status = pinpix_input_memory(request, buffer->data, buffer->size);
+    if (!status)
+        request->source = buffer;
+    return status;
+}
+
+pinpix_status pinpix_output_memory(pinpix_request *request, void *data, size_t capacity)
+{
+    if (request_check_idle(request))
+        return PINPIX_MISUSE;
+    request->target = NULL;
+    request->destination.data = data;
+    request->destination.capacity = capacity;
+    return PINPIX_OK;
+}
+
+pinpix_status pinpix_output_buffer(pinpix_request *request, pinpix_buffer *buffer)
+{
+    if (!buffer)
+        return pinpix_output_memory(request, NULL, 0);
+    if (check_owner(request, buffer) || pinpix_output_memory(request, buffer->data, buffer->size))
+        return PINPIX_MISUSE;
+    request->target = buffer;
+    return PINPIX_OK;
+}
+
+const pinpix_result *pinpix_request_result(const pinpix_request *request, size_t index)
+{
+    const bool exists = request->phase == PHASE_IDLE && index < request->outcome_count;
+    return exists ? &request->outcomes[index].result : NULL;
+}

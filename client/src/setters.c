@@ -1,0 +1,217 @@
+/* The typed setters. Each spells its value, and leaves the rest to pinpix_set_text(). */
+#include <pinpix.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/params.h"
+#include "src/guest.h"
+
+/* The public enums are numbered as the parameter table's, which names their values. */
+#define SAME(name) ((int)PINPIX_##name == (int)(name))
+_Static_assert(SAME(FIT_FILL) && SAME(FILTER_NEAREST) && SAME(COLOR_RGBA) && SAME(FLIP_V) &&
+                   SAME(FORMAT_NPY) && SAME(ICC_DROP) && SAME(DTYPE_F32) && SAME(FRAME_UYVY) &&
+                   SAME(MATRIX_BT709) && SAME(RANGE_FULL) && (int)PINPIX_LAYOUT_CHW == ORDER_CHW,
+               "the public numbers are fixed, so these enums may only grow at their ends");
+
+/* One more than any list takes, so that the server refuses a longer one, and names it. */
+enum { MOST_NUMBERS = PARAMS_MAX_NUMBERS + 1, NUMBER_SIZE = 32 };
+
+static void unset(pinpix_params *params, enum param param)
+{
+    pinpix_set_text(params, param_name(param), NULL);
+}
+
+static void set_integer(pinpix_params *params, enum param param, long long value)
+{
+    char text[NUMBER_SIZE];
+    snprintf(text, sizeof text, "%lld", value);
+    pinpix_set_text(params, param_name(param), text);
+}
+
+static void set_side(pinpix_params *params, enum param param, int side)
+{
+    if (side)
+        set_integer(params, param, side);
+    else
+        unset(params, param);
+}
+
+/* A value without a name is sent as its number, to be refused; but 0 is then the default. */
+static void set_choice(pinpix_params *params, enum param param, int value)
+{
+    const char *name = param_value_name(param, value);
+    if (name || !value)
+        pinpix_set_text(params, param_name(param), name);
+    else
+        set_integer(params, param, value);
+}
+
+/* Short where that reads back as the same number. */
+static size_t spell_number(char *text, double value)
+{
+    const size_t size = snprintf(text, NUMBER_SIZE, "%.15g", value);
+    return strtod(text, NULL) == value ? size : (size_t)snprintf(text, NUMBER_SIZE, "%.17g", value);
+}
+
+static void set_numbers(pinpix_params *params, enum param param, const double *values, size_t count)
+{
+    char text[MOST_NUMBERS * NUMBER_SIZE];
+    size_t used = 0;
+    const locale_t locale = guest_enter_c_locale();
+    for (size_t i = 0; i < MIN(count, MOST_NUMBERS); i++) {
+        if (i)
+            text[used++] = ',';
+        used += spell_number(text + used, values[i]);
+    }
+    guest_leave_c_locale(locale);
+    pinpix_set_text(params, param_name(param), count ? text : NULL);
+}
+
+static void set_sizes(pinpix_params *params, enum param param, const size_t *sizes, size_t count)
+{
+    double values[MOST_NUMBERS] = {0};
+    for (size_t i = 0; i < MIN(count, MOST_NUMBERS); i++)
+        values[i] = (double)sizes[i];
+    set_numbers(params, param, values, count);
+}
+
+void pinpix_set_size(pinpix_params *params, int width, int height)
+{
+    set_side(params, PARAM_WIDTH, width);
+    set_side(params, PARAM_HEIGHT, height);
+}
+
+void pinpix_set_fit(pinpix_params *params, pinpix_fit fit)
+{
+    set_choice(params, PARAM_FIT, fit);
+}
+
+void pinpix_set_enlarge(pinpix_params *params, bool enlarge)
+{
+    set_choice(params, PARAM_ENLARGE, enlarge);
+}
+
+void pinpix_set_filter(pinpix_params *params, pinpix_filter filter)
+{
+    set_choice(params, PARAM_FILTER, filter);
+}
+
+void pinpix_set_antialias(pinpix_params *params, bool antialias)
+{
+    set_choice(params, PARAM_ANTIALIAS, antialias);
+}
+
+void pinpix_set_color(pinpix_params *params, pinpix_color color)
+{
+    set_choice(params, PARAM_COLOR, color);
+}
+
+void pinpix_set_background(pinpix_params *params, uint32_t rrggbb)
+{
+    char text[NUMBER_SIZE];
+    snprintf(text, sizeof text, "%06x", (unsigned)rrggbb);
+    pinpix_set_text(params, param_name(PARAM_BACKGROUND), text);
+}
+
+void pinpix_set_orient(pinpix_params *params, bool orient)
+{
+    set_choice(params, PARAM_ORIENT, orient);
+}
+
+void pinpix_set_crops(pinpix_params *params, const double *xywh, size_t boxes)
+{
+    unset(params, PARAM_CROP);
+    for (size_t i = 0; i < boxes; i++)
+        set_numbers(params, PARAM_CROP, xywh + 4 * i, 4);
+}
+
+void pinpix_set_stack(pinpix_params *params, bool stack)
+{
+    set_choice(params, PARAM_STACK, stack);
+}
+
+void pinpix_set_rotate(pinpix_params *params, int degrees)
+{
+    set_integer(params, PARAM_ROTATE, degrees);
+}
+
+void pinpix_set_flip(pinpix_params *params, pinpix_flip flip)
+{
+    set_choice(params, PARAM_FLIP, flip);
+}
+
+void pinpix_set_format(pinpix_params *params, pinpix_format format)
+{
+    set_choice(params, PARAM_FORMAT, format);
+}
+
+void pinpix_set_quality(pinpix_params *params, int quality)
+{
+    set_integer(params, PARAM_QUALITY, quality);
+}
+
+void pinpix_set_exact(pinpix_params *params, bool exact)
+{
+    set_choice(params, PARAM_EXACT, exact);
+}
+
+void pinpix_set_icc(pinpix_params *params, pinpix_icc icc)
+{
+    set_choice(params, PARAM_ICC, icc);
+}
+
+void pinpix_set_dtype(pinpix_params *params, pinpix_dtype dtype)
+{
+    set_choice(params, PARAM_DTYPE, dtype);
+}
+
+void pinpix_set_layout(pinpix_params *params, pinpix_layout layout)
+{
+    set_choice(params, PARAM_LAYOUT, layout);
+}
+
+void pinpix_set_mean(pinpix_params *params, const double *values, size_t count)
+{
+    set_numbers(params, PARAM_MEAN, values, count);
+}
+
+void pinpix_set_std(pinpix_params *params, const double *values, size_t count)
+{
+    set_numbers(params, PARAM_STD, values, count);
+}
+
+void pinpix_set_src_format(pinpix_params *params, pinpix_frame format)
+{
+    set_choice(params, PARAM_SRC_FORMAT, format);
+}
+
+void pinpix_set_src_size(pinpix_params *params, int width, int height)
+{
+    set_side(params, PARAM_SRC_WIDTH, width);
+    set_side(params, PARAM_SRC_HEIGHT, height);
+}
+
+void pinpix_set_src_stride(pinpix_params *params, const size_t *bytes, size_t planes)
+{
+    set_sizes(params, PARAM_SRC_STRIDE, bytes, planes);
+}
+
+void pinpix_set_src_offset(pinpix_params *params, const size_t *bytes, size_t planes)
+{
+    set_sizes(params, PARAM_SRC_OFFSET, bytes, planes);
+}
+
+void pinpix_set_src_matrix(pinpix_params *params, pinpix_matrix matrix)
+{
+    set_choice(params, PARAM_SRC_MATRIX, matrix);
+}
+
+void pinpix_set_src_range(pinpix_params *params, pinpix_range range)
+{
+    set_choice(params, PARAM_SRC_RANGE, range);
+}
+
+void pinpix_set_max_wait(pinpix_params *params, uint32_t ms)
+{
+    set_integer(params, PARAM_MAX_WAIT, ms);
+}

@@ -1,0 +1,57 @@
+"""Servers, mocks and a picture for the client's tests."""
+
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "http"))
+pytest.register_assert_rewrite("drivers")
+
+from drivers import Mock  # noqa: E402
+from harness import Server, Target  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def server():
+    server = Server(Target.named("cpu"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def start():
+    """Starts servers with the test's own flags. They are killed, which saves their last second."""
+    with contextlib.ExitStack() as stack:
+
+        def start_server(*flags, target=Target.named("cpu")):
+            server = Server(target, *flags)
+            stack.callback(server.kill)
+            return server
+
+        yield start_server
+
+
+@pytest.fixture
+def mock():
+    with contextlib.ExitStack() as stack:
+        yield lambda *replies: stack.enter_context(Mock(replies))
+
+
+@pytest.fixture
+def sockets():
+    """A folder whose path is short enough for unix sockets."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def photo(tmp_path_factory):
+    path = tmp_path_factory.mktemp("images") / "photo.jpg"
+    noise = np.random.default_rng(1).integers(0, 256, (48, 64, 3), np.uint8)
+    Image.fromarray(noise).save(path)
+    return path

@@ -1,0 +1,116 @@
+"""make install, and what a program outside the checkout can do with it."""
+
+import os
+import re
+import shutil
+
+import pytest
+from PIL import Image
+
+from drivers import run
+from harness import BUILD, ROOT
+
+FILES = """bin/pinpix bin/pinpixd include/pinpix.h lib/libpinpix.a lib/libpinpix.so
+    lib/libpinpix.so.0 lib/pkgconfig/pinpix.pc share/man/man1/pinpix.1 share/man/man1/pinpixd.1
+    share/man/man3/libpinpix.3""".split()
+HEADER = (ROOT / "client" / "include" / "pinpix.h").read_text()
+FUNCTIONS = set(re.findall(r"^\w.*?\b(pinpix_\w+)\(", HEADER, re.M))
+STRICT = "-Wall -Wextra -Wshadow -pedantic -Werror"
+
+
+def output(*command, **settings):
+    done = run(*command, text=True, **settings)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def make(*words):
+    """With -o all it installs the build under test, whatever flags that was made with."""
+    output("make", "-C", ROOT, "-o", "all", f"BUILD={BUILD}", *words)
+
+
+def files(folder):
+    return sorted(str(each.relative_to(folder)) for each in folder.rglob("*") if not each.is_dir())
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    prefix = tmp_path_factory.mktemp("prefix")
+    make("install", f"PREFIX={prefix}", "DESTDIR=")
+    return prefix
+
+
+def build(prefix, folder, line):
+    """Runs a compiler's command line. A sanitized library needs the sanitizers' runtime."""
+    if "__asan" in output("nm", "-u", prefix / "lib" / "libpinpix.a"):
+        line += " -fsanitize=address,undefined"
+    output("sh", "-c", line, cwd=folder, env={"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"})
+
+
+def test_staging_and_uninstalling(tmp_path):
+    make("install", "PREFIX=/opt/p", f"DESTDIR={tmp_path}")
+    assert files(tmp_path) == [f"opt/p/{name}" for name in FILES]
+    assert "prefix=/opt/p\n" in (tmp_path / "opt/p/lib/pkgconfig/pinpix.pc").read_text()
+    make("uninstall", "PREFIX=/opt/p", f"DESTDIR={tmp_path}")
+    assert files(tmp_path) == []
+
+
+@pytest.mark.parametrize("library, flag", [("libpinpix.so", "-D"), ("libpinpix.a", "-g")])
+def test_the_headers_functions_are_all_that_is_exported(prefix, library, flag):
+    symbols = output("nm", flag, "--defined-only", prefix / "lib" / library)
+    assert set(re.findall(r"^\w+ [B-Z] ([^@\s]+)", symbols, re.M)) == FUNCTIONS
+
+
+def test_what_the_library_needs(prefix):
+    library = prefix / "lib" / "libpinpix.so"
+    dynamic = output("readelf", "-d", library)
+    assert "soname: [libpinpix.so.0]" in dynamic and "cuda" not in dynamic
+    imports = set(re.findall(r" U ([^@\s]+)", output("nm", "-D", library)))
+    noisy = "stdout stderr printf puts perror exit _exit abort __assert_fail signal sigaction"
+    assert "curl_multi_wait" in imports and not imports & set(noisy.split())
+
+
+@pytest.mark.parametrize("compiler", ["cc -std=c99 -x c", "c++ -std=c++11 -x c++"])
+def test_the_header_compiles_alone(prefix, tmp_path, compiler):
+    (tmp_path / "a").write_text("#include <pinpix.h>\nint main(void) {return !pinpix_version();}\n")
+    build(prefix, tmp_path, f"{compiler} {STRICT} a $(pkg-config --cflags --libs pinpix)")
+    assert run(tmp_path / "a.out", env={"LD_LIBRARY_PATH": f"{prefix}/lib"}).returncode == 0
+
+
+@pytest.mark.parametrize("static", [False, True])
+def test_the_resize_example(prefix, server, photo, tmp_path, static):
+    shutil.copy(ROOT / "client" / "examples" / "resize.c", tmp_path)
+    assert len((tmp_path / "resize.c").read_text().splitlines()) < 30
+    env = {"PINPIX_SERVER": server.url}
+    flags = "pkg-config --cflags --libs pinpix"
+    if static:
+        flags += " --static | sed s/-lpinpix/-l:libpinpix.a/"
+    else:
+        env["LD_LIBRARY_PATH"] = f"{prefix}/lib"
+    build(prefix, tmp_path, f"cc {STRICT} resize.c $({flags})")
+
+    output(tmp_path / "a.out", photo, tmp_path / "out.jpg", env=env)
+    assert Image.open(tmp_path / "out.jpg").size == (512, 384)
+    done = run(tmp_path / "a.out", tmp_path / "resize.c", tmp_path / "no.jpg", env=env)
+    assert done.returncode == 1 and done.stderr and not (tmp_path / "no.jpg").exists()
+
+
+def test_the_camera_example(prefix, start, sockets, tmp_path):
+    shutil.copy(ROOT / "client" / "examples" / "camera.c", tmp_path)
+    build(prefix, tmp_path, f"cc {STRICT} camera.c $(pkg-config --cflags --libs pinpix)")
+    start(f"--frame-socket={sockets}/frames")
+    env = {"LD_LIBRARY_PATH": f"{prefix}/lib"}
+    assert "object at" in output(tmp_path / "a.out", sockets / "frames", 10, env=env)
+
+
+@pytest.mark.parametrize("page", ["man1/pinpixd.1", "man1/pinpix.1", "man3/libpinpix.3"])
+def test_the_man_pages_leave_nothing_out(prefix, page):
+    path = prefix / "share" / "man" / page
+    names = FUNCTIONS
+    if page.endswith(".1"):
+        program = prefix / "bin" / os.path.basename(page)[:-2]
+        names = set(re.findall(r"--[a-z][a-z-]+", output(program, "--help"))) - {"--data-binary"}
+    words = set(re.findall(r"[\w-]+", re.sub(r"\\f.|\\", "", path.read_text())))
+    assert names and names - words == set()
+    if shutil.which("groff"):
+        assert run("groff", "-man", "-ww", "-z", path).stderr == b""

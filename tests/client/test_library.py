@@ -1,0 +1,146 @@
+"""libpinpix against real servers."""
+
+import re
+import shutil
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+from PIL import Image
+
+from drivers import STATS, GOOD, body, check, closed_port, expected, failure, process, reply, run
+from harness import ROOT
+
+EVERY_PARAMETER = (
+    "width=6&height=5&fit=contain&enlarge=false&filter=cubic&antialias=true&color=bgr"
+    "&background=0a0b0c&orient=false&crop=0,0.5,2.25,3&crop=0.30000000000000004,1,2,2&stack=true"
+    "&rotate=270&flip=v&format=npy&quality=70&exact=true&icc=drop&dtype=f32&layout=chw"
+    "&mean=0.485,-0.456,1e-07&std=0.229&src_format=nv12&src_width=4&src_height=4&src_stride=8,6"
+    "&src_offset=1,40&src_matrix=bt709&src_range=full&max_wait=60000"
+)
+
+
+@pytest.fixture
+def frame(tmp_path):
+    (tmp_path / "frame").write_bytes(bytes(range(0, 256, 4)))
+    return tmp_path / "frame"
+
+
+def assert_struct_matches_json(result):
+    assert result["stats"] == {key: result["json"][key] for key in result["stats"]}
+    assert ("to_source" in result["stats"]) == ("to_source" in result["json"])
+
+
+@pytest.mark.parametrize("params", [{}, {"width": 21, "format": "npy", "dtype": "f16"}])
+def test_a_result_and_its_stats(server, photo, params):
+    result = process(server.url, photo, **params)
+    assert body(result) == expected(server, photo, **params)
+    assert result["id"]
+    assert_struct_matches_json(result)
+
+
+def test_every_parameter_has_a_typed_setter(mock, frame):
+    part = f"--b\r\nPinpix-Stats: {STATS}\r\n\r\nrgb\r\n--b--\r\n".encode()
+    server = mock(reply(200, part, content_type='multipart/form-data; boundary="b"'), GOOD)
+    check(server.url, "every_setter", frame)
+    sent = urlsplit(server.seen[1][0]).query
+    assert sent == EVERY_PARAMETER
+    table = re.findall(r"{FIELD\((\w+)\)", (ROOT / "common" / "params.c").read_text())
+    assert {name for name, _ in parse_qsl(sent)} == set(table)
+
+
+@pytest.mark.parametrize("locale", [None, "de_DE", "ps_AF"])
+def test_typed_parameters_in_any_locale(server, frame, tmp_path, locale):
+    """German has a decimal comma, and Pashto a decimal sign of two bytes."""
+    settings = {}
+    if locale:
+        if not shutil.which("localedef"):
+            pytest.skip("localedef is not installed")
+        (tmp_path / "source").write_text(f'LC_NUMERIC\ncopy "{locale}"\nEND LC_NUMERIC\n')
+        run("localedef", "-c", "-f", "UTF-8", "-i", tmp_path / "source", tmp_path / locale)
+        if not (tmp_path / locale / "LC_NUMERIC").exists():
+            pytest.skip("the locales' sources are not installed")
+        settings = {"locale": locale, "env": {"LOCPATH": str(tmp_path)}}
+    (result,) = check(server.url, "every_setter", frame, **settings)
+    assert body(result) == server.post(f"/v1/process?{EVERY_PARAMETER}", frame.read_bytes()).body
+    assert result["stats"]["output"]["shape"] == [2, 3, 5, 6]
+    assert_struct_matches_json(result)
+
+
+@pytest.mark.parametrize("scenario", "bad_values own_memory many_in_flight misuse threads".split())
+def test_scenarios_that_check_themselves(server, photo, scenario):
+    assert check(server.url, scenario, photo, server.url) == []
+
+
+def test_a_batch_in_which_one_file_fails(server, photo, tmp_path):
+    broken, second = tmp_path / "broken", tmp_path / "second.png"
+    broken.write_bytes(b"not an image")
+    Image.new("RGB", (9, 7), "red").save(second)
+    params = {"width": 5, "format": "raw", "dtype": "f32", "crop": "1,1,6,5"}
+    results = check(server.url, "batch", photo, broken, second, **params)
+
+    assert all(failure(each, "unsupported_format") for each in results[2:4])
+    wanted = [expected(server, file, **each) for file in (photo, second) for each in (params, {})]
+    assert [body(each) for each in results[:2] + results[4:]] == wanted
+    assert_struct_matches_json(results[4])
+
+
+def test_a_batch_that_is_refused_fails_each_result(server, photo):
+    results = check(server.url, "batch", photo, photo, width=0)
+    assert [failure(each, "bad_parameter", "outputs[0]") for each in results] == [True] * 4
+
+
+def test_info_and_status(server, tmp_path):
+    exif = Image.Exif()
+    exif[0x112] = 6
+    Image.new("RGB", (30, 20)).save(tmp_path / "a.jpg", exif=exif)
+    codes, _, image, json, status = check(server.url, "questions", tmp_path / "a.jpg")
+
+    assert codes == ["ok", "ok"]
+    assert image == ["jpeg", 20, 30, 3, 6, 8, False, False]
+    assert status == [
+        *(json[key] for key in ("version", "backend", "device", "memory", "workers", "queued")),
+        *(json["limits"][key] for key in ("max_body", "max_pixels")),
+        *(json["pool"][f"{key}_bytes"] for key in ("capacity", "allocated", "in_use")),
+    ]
+
+
+def test_forms_of_address(server, photo):
+    with closed_port() as proxy:
+        for address in (f"127.0.0.1:{server.port}", server.url + "/"):
+            result = process(address, photo, env={"http_proxy": proxy, "no_proxy": ""})
+            assert body(result) == expected(server, photo)
+    assert failure(process(f"file://{photo}", photo), "misuse", "http://, https:// or unix:")
+    assert failure(process(server.url + "/prefix", photo), "not_found")
+
+
+def test_a_server_that_is_down(photo, sockets):
+    with closed_port() as url:
+        assert failure(process(url, photo), "unreachable", url)
+    assert failure(process(f"unix:{sockets}/none", photo), "unreachable", f"unix:{sockets}/none")
+
+
+def test_a_restart_goes_unnoticed(start, photo, sockets):
+    address = f"unix:{sockets}/http"
+    first = start(f"--listen={address}")
+
+    def restart():
+        first.kill()
+        start(f"--listen={address}")
+
+    results = check(address, "three_times", photo, pauses=[restart])
+    assert len(results) == 3 and len({body(each) for each in results}) == 1
+
+
+def test_a_token(start, photo, tmp_path):
+    (tmp_path / "token").write_text("s3cret\n")
+    server = start(f"--token-file={tmp_path}/token")
+    assert body(process(server.url, photo, token="s3cret"))
+    assert failure(process(server.url, photo, token="wrong"), "unauthorized")
+    assert failure(process(server.url, photo), "unauthorized")
+
+
+@pytest.mark.parametrize("megabytes", [2, 40])
+def test_a_body_that_is_too_large(start, tmp_path, megabytes):
+    (tmp_path / "large").write_bytes(bytes(megabytes << 20))
+    result = process(start("--max-body=1K").url, tmp_path / "large")
+    assert failure(result, "body_too_large", "--max-body")
