@@ -1,2 +1,14 @@
-# The files built into the server.
+# The files built into the server, and `make deb`.
+
 $(call objects,server/http/assets.c): $(wildcard server/http/assets/*)
+
+DEB_TREE := $(abspath $(BUILD))/deb-tree
+
+deb: all
+	@command -v dpkg-shlibdeps >/dev/null || { echo "make deb needs: sudo apt install dpkg-dev" >&2; exit 1; }
+	@rm -rf '$(DEB_TREE)'
+	@$(MAKE) -s install DESTDIR='$(DEB_TREE)' PREFIX=/usr \
+		LIBDIR=/usr/lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH)
+	@deploy/deb/build.sh '$(DEB_TREE)' $(VERSION) $(BUILD)
+
+.PHONY: deb
