@@ -16,7 +16,8 @@ int main(int argc, char **argv)
     if (ok) {
         const pinpix_result *result = pinpix_request_result(request, 0);
         FILE *out = fopen(argv[2], "wb");
-        ok = out && (fwrite(result->data, result->size, 1, out) == 1) & (fclose(out) == 0);
+        ok = out && fwrite(result->data, result->size, 1, out) == 1;
+        ok = out && fclose(out) == 0 && ok;
         if (!ok)
             perror(argv[2]);
     } else {

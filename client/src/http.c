@@ -101,7 +101,7 @@ static int on_socket(void *context, curl_socket_t fd, curlsocktype purpose)
 /* A proxy from the environment could not reach these. */
 static bool is_local(const char *address)
 {
-    if (http_socket_path(address))
+    if (starts_with(address, "unix:"))
         return true;
     const char *host = strstr(address, "//");
     host = host ? host + 2 : address;

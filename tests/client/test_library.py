@@ -59,7 +59,8 @@ def test_typed_parameters_in_any_locale(server, frame, tmp_path, locale):
         run("localedef", "-c", "-f", "UTF-8", "-i", tmp_path / "source", tmp_path / locale)
         if not (tmp_path / locale / "LC_NUMERIC").exists():
             pytest.skip("the locales' sources are not installed")
-        settings = {"locale": locale, "env": {"LOCPATH": str(tmp_path)}}
+        env = {"LOCPATH": str(tmp_path), "ASAN_OPTIONS": "detect_leaks=0"}  # glibc leaks LOCPATH
+        settings = {"locale": locale, "env": env}
     (result,) = check(server.url, "every_setter", frame, **settings)
     assert body(result) == server.post(f"/v1/process?{EVERY_PARAMETER}", frame.read_bytes()).body
     assert result["stats"]["output"]["shape"] == [2, 3, 5, 6]
