@@ -69,9 +69,10 @@ run:
 
 VERSION := $(shell sed -n 's/.*PINPIX_VERSION "\(.*\)"/\1/p' common/version.h)
 
-dist: all
+dist: bench-programs $(BUILD)/make-sample
 	@deploy/dist.sh $(BUILD)/pinpix-$(VERSION)-$(shell uname -m).tar.xz $(BUILD)/pinpixd \
-		$(wildcard $(BUILD)/pinpix)
+		$(BUILD)/pinpix $(BUILD)/make-sample \
+		$(addprefix $(BUILD)/tests/bench-,load decode frames $(if $(NVCC),gpu))
 
 lint:
 	@.ci/lint $(ALL_CPPFLAGS) -Itests

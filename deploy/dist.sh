@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Packs programs with their libraries into a relocatable archive. Usage: dist.sh ARCHIVE PROGRAM...
 # The programs find ../lib by their run path. glibc and the C++ runtime stay the system's, as the
-# NVIDIA driver is loaded into the same process and needs those.
+# NVIDIA driver is loaded into the same process and needs those. The benchmark's programs go to
+# bench/, with its scripts.
 set -euo pipefail
 archive=$1
 shift
@@ -9,7 +10,7 @@ name=$(basename "$archive" .tar.xz)
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 top=$stage/$name
-mkdir -p "$top"/{bin,lib,licenses}
+mkdir -p "$top"/{bench/peers,bin,lib,licenses}
 
 # The copyright file of the package that a library came from, where dpkg knows one.
 copy_license() {
@@ -21,7 +22,15 @@ copy_license() {
     fi
 }
 
-install -s "$@" "$top/bin"
+for program; do
+    case ${program##*/} in
+    bench-* | make-sample) install -s "$program" "$top/bench" ;;
+    *) install -s "$program" "$top/bin" ;;
+    esac
+done
+install -m 644 tests/bench/*.py "$top/bench"
+install -m 644 tests/bench/peers/*.py "$top/bench/peers"
+install tests/bench/run.sh "$top/bench/run"
 cp -r README.md docs "$top"
 ldd "$@" | awk '$2 == "=>" { print $1, $3 }' | sort -u | while read -r soname path; do
     case $soname in
@@ -36,3 +45,4 @@ done
 
 XZ_OPT=${XZ_OPT:--3 -T0} tar -C "$stage" --owner=0 --group=0 -cJf "$archive" "$name"
 echo "Wrote $archive. Unpack it anywhere, and run $name/bin/pinpixd."
+echo "$name/bench/run measures the machine that it is on."

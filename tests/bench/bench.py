@@ -1,198 +1,147 @@
-"""The benchmark. It prints the tables of docs/performance.md, and fails if a target is missed."""
+"""Measures pinpix, and the peers that are present, on this machine.
 
+Parts (all by default):
+  http    pinpix over HTTP: camera frames and photos to small JPEGs
+  peers   libvips, OpenCV, Pillow, nginx, torchvision and nvJPEG on the same jobs
+  gpu     the bus and the kernels
+  frames  4K frames in shared memory and over TCP
+
+It prints tables, and writes bench.json and the chart bench.svg. A wrong result fails the run. So
+does a missed target, where there are a GPU and the public test images.
+
+BENCH_LIBVIPS, BENCH_LIBNVJPEG, BENCH_NGINX and BENCH_NGINX_MODULE give the paths of peers that
+are not in the usual places. The Python peers are those of the Python that runs this.
+"""
+
+import argparse
+import io
 import json
 import os
-import random
-import re
-import statistics
-import subprocess
+import signal
 import sys
+import tempfile
+import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "http"))
-from harness import BUILD, IMAGES, Server, Target, query  # noqa: E402
+import chart
+import machine
+import part_frames
+import part_gpu
+import part_http
+import part_peers
+import report
+import targets
+import workloads
+from machine import Absent, Failure
 
-SECONDS = float(os.environ.get("BENCH_SECONDS", 3))
-CORES = len(os.sched_getaffinity(0))
-WORKLOADS = {
-    "camera": (["bench/camera-*.jpg"], "width=640&height=360"),
-    "photo": (
-        [f"photos/*{name}.jpg" for name in ("sky", "tomatoes", "flower", "shore")],
-        "width=512&height=512",
-    ),
-}
-IMAGENET = dict(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
-
-
-def frame(pixels, columns, rows, **params):
-    return dict(src_format=pixels, src_width=columns, src_height=rows, format="raw", **params)
+PARTS = ["http", "peers", "gpu", "frames"]
 
 
-def boxes(count):
-    """As a detector might find them in a 1080p frame: 40 to 500 pixels a side."""
-    dice = random.Random(1)
-    sizes = [(dice.randint(40, 500), dice.randint(40, 500)) for _ in range(count)]
-    return [(dice.randint(0, 1920 - w), dice.randint(0, 1080 - h), w, h) for w, h in sizes]
+def parse_arguments():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--seconds", type=float, default=os.environ.get("BENCH_SECONDS", "1.5"),
+                        help="of each run at full load (%(default)s)")  # fmt: skip
+    parser.add_argument("--images", type=Path, metavar="FOLDER",
+                        help="your own JPEGs; those over 4 MP count as photos")  # fmt: skip
+    parser.add_argument("--output", type=Path, metavar="FOLDER", default=machine.BUILD,
+                        help="for bench.json and bench.svg")  # fmt: skip
+    options = parser.parse_args()
+    if not set(options.parts) <= set(PARTS):
+        parser.error(f"the parts are {', '.join(PARTS)}")
+    if not 0 < options.seconds <= 60:
+        parser.error("--seconds must be above 0, and at most 60")
+    options.parts = options.parts or PARTS
+    return options
 
 
-LANCZOS = "1080p RGB to 640x360, Lanczos"
-NV12 = "4K NV12 to 960x540 RGB, Lanczos"
-CROPS = "100 crops of 1080p RGB to 3x224x224 f32, linear"
-KERNELS = {
-    LANCZOS: frame("rgb", 1920, 1080, width=640),
-    "The same, turned by 90°": frame("rgb", 1920, 1080, width=360, rotate=90),
-    "1080p RGB to 512x512 grey, cubic": frame(
-        "rgb", 1920, 1080, width=512, height=512, fit="fill", filter="cubic", color="gray"
-    ),
-    "1080p RGBA to 640x360 RGBA, Lanczos": frame("rgba", 1920, 1080, width=640, color="rgba"),
-    "12 MP RGB to 512x384, Lanczos": frame("rgb", 4000, 3000, width=512),
-    NV12: frame("nv12", 3840, 2160, width=960),
-    "1080p NV12 to a 640x640 f16 letterbox, OpenCV's linear": frame(
-        "nv12", 1920, 1080, width=640, height=640, fit="contain", filter="linear",
-        antialias=False, dtype="f16", layout="chw",
-    ),
-    CROPS: frame(
-        "rgb", 1920, 1080, crop=boxes(100), width=224, height=224, fit="fill", filter="linear",
-        dtype="f32", layout="chw", **IMAGENET,
-    ),
-}  # fmt: skip
-SLOW = frame("rgba", 3840, 2160, width=3000, color="rgba")
+def job_rows(options, jobs, has_gpu):
+    if "http" in options.parts:
+        for job in jobs:
+            yield from part_http.measure(job, has_gpu, options.seconds)
+    if "peers" in options.parts:
+        yield from part_peers.measure(jobs, has_gpu, options.seconds)
 
 
-def run(program, *arguments):
-    """The JSON values that one of the benchmark's programs prints."""
-    command = [BUILD / "tests" / program, *map(str, arguments)]
-    return list(map(json.loads, subprocess.check_output(command).splitlines()))
+def measure_jobs(results, options, has_gpu):
+    start = time.monotonic()
+    with tempfile.TemporaryDirectory() as scratch:
+        jobs = workloads.find(options.images, Path(scratch))
+        results["workloads"] = [
+            dict(job._asdict(), files=[Path(file).name for file in job.files]) for job in jobs
+        ]
+        for row in job_rows(options, jobs, has_gpu):
+            results["rows"].append(row)
+            outcome = row.get("why") or f"{row['workload']}, {row['rate']:.0f} a second"
+            print(f"[{time.monotonic() - start:3.0f} s] {row['name']}: {outcome}", file=sys.stderr)
+    report.jobs(results["workloads"], results["rows"])
 
 
-def table(title, columns, rows):
-    print(f"\n## {title}\n\n| " + " | ".join(columns) + " |\n|" + "---|" * len(columns))
-    for row in rows:
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+def measure_gpu(results, options, has_gpu):
+    if not has_gpu:
+        raise Absent("there is no GPU")
+    results["gpu"] = part_gpu.measure()
+    report.gpu(results["gpu"])
 
 
-def cpu_seconds(server):
-    fields = Path(f"/proc/{server.child.pid}/stat").read_text().rsplit(")")[-1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+def measure_frames(results, options, has_gpu):
+    results["frames"] = part_frames.measure(has_gpu, options.seconds)
+    report.frames(results["frames"])
 
 
-def peak_megabytes(server):
-    status = Path(f"/proc/{server.child.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
-
-
-def load(target, params, files):
-    """Warms a fresh server up, then measures it at full load and with one client."""
-    server = Server(target)
-    try:
-        arguments = ("bench-load", server.port, f"/v1/process?{params}")
-        run(*arguments, 4 * CORES, SECONDS / 2, *files)
-        before = cpu_seconds(server)
-        (full,) = run(*arguments, 4 * CORES, SECONDS, *files)
-        full["cpu"] = (cpu_seconds(server) - before) * 1e3 / (full["requests"] + len(files))
-        full["alone"] = run(*arguments, 1, SECONDS / 3, *files)[0]["p50"]
-        return {**full, "peak": peak_megabytes(server)}
-    finally:
-        server.stop()
-
-
-def bench_http(targets):
-    rows, checks = [], []
-    for name, (patterns, params) in WORKLOADS.items():
-        files = sorted(path for pattern in patterns for path in IMAGES.glob(pattern))
-        if not files:
-            print(f"\nSkipped the {name} workload: its images are not in {IMAGES}.")
-            continue
-        ceiling = run("bench-decode", CORES, SECONDS, *files)[0]["rate"]
-        rows.append([name, "libjpeg-turbo's full-size decode alone", f"{ceiling:.0f}", *[""] * 5])
-        for target in targets:
-            r = load(target, params, files)
-            times = [f"{r[key]:.1f}" for key in ("p50", "p99", "alone", "cpu")]
-            rows.append([name, f"pinpix, {target.backend}", f"{r['rate']:.0f}", *times])
-            rows[-1].append(f"{r['peak']:.0f}")
-            if name == "camera" and target.backend == "cuda":
-                share = 100 * r["rate"] / ceiling
-                checks.append(("Camera rate, % of decoding alone", share, ">=", 75))
-    columns = ["Workload", "", "A second", "p50 ms", "p99 ms", "One client, p50 ms", "CPU ms"]
-    table(f"Over HTTP, {4 * CORES} clients", [*columns, "Peak MB"], rows)
-    return checks
-
-
-def stages(server, params, size):
-    """Median stage times and the byte counts that the server reports for a frame of noise."""
-    body = os.urandom(size)
-    stats = [server.process(body, **params).stats for _ in range(25)][4:]
-    ms = {key: statistics.median(each["ms"][key] for each in stats) for key in stats[0]["ms"]}
-    return ms, stats[0]["bytes"]
-
-
-def bench_transfers(target):
-    sizes = {LANCZOS: 1920 * 1080 * 3, NV12: 3840 * 2160 * 3 // 2, CROPS: 1920 * 1080 * 3}
-    server = Server(target)
-    try:
-        measured = {name: stages(server, KERNELS[name], size) for name, size in sizes.items()}
-    finally:
-        server.stop()
-
-    large = 256 << 20
-    (ceiling,) = run("bench-gpu", "bus", large)
-    rates = {way: large / ms / 1e6 for way, ms in ceiling.items()}
-    print("\nThe bus, by 256 MiB pinned copies: {h2d:.1f} GB/s up, {d2h:.1f} down.".format(**rates))
-
-    def on_the_bus(moved):
-        return sum(moved[way] / rates[way] / 1e6 for way in rates)
-
-    rows = [
-        [name, *(f"{ms[key]:.3f}" for key in ("h2d", "kernel", "d2h")), f"{on_the_bus(moved):.3f}"]
-        for name, (ms, moved) in measured.items()
+def measure(options):
+    """A step that breaks is recorded, and the others still run."""
+    results = dict(machine=machine.describe(), parts=options.parts, seconds=options.seconds)
+    results.update(workloads=[], rows=[])
+    report.machine(results["machine"])
+    steps = [
+        ("Pictures over HTTP and peers", {"http", "peers"}, measure_jobs),
+        ("The GPU's stages", {"gpu"}, measure_gpu),
+        ("Shared frames", {"frames"}, measure_frames),
     ]
-    table("Stages, from the server's stats", ["", "h2d ms", "kernel ms", "d2h ms", "Bus ms"], rows)
-
-    checks = [("100 crops, kernel ms", measured[CROPS][0]["kernel"], "<=", 1)]
-    if not target.in_place:
-        ms, moved = measured[LANCZOS]
-        share = 100 * moved["h2d"] / ms["h2d"] / 1e6 / rates["h2d"]
-        checks.append(("Pinned copy of a 1080p frame, % of the bus", share, ">=", 85))
-        ms, moved = measured[NV12]
-        ratio = (ms["h2d"] + ms["kernel"] + ms["d2h"]) / on_the_bus(moved)
-        checks.append(("4K NV12, GPU stages over bus time", ratio, "<=", 1.5))
-    return checks
+    for name, parts, step in steps:
+        try:
+            if parts & set(options.parts):
+                step(results, options, bool(results["machine"]["memory"]))
+        except Absent as why:
+            results["rows"].append(dict(name=name, kind="absent", why=str(why)))
+        except Failure as why:
+            results["rows"].append(dict(name=name, kind="FAILED", why=" ".join(str(why).split())))
+    return results
 
 
-def bench_kernels():
-    results = run("bench-gpu", "kernels", *(query(**params) for params in KERNELS.values()))
-    micros = {name: result["kernel"] * 1e3 for name, result in zip(KERNELS, results)}
-    table("Kernels, from device memory", ["", "µs"], [[k, f"{v:.1f}"] for k, v in micros.items()])
-
-    rows = []
-    for lanes in (1, 4):
-        (r,) = run("bench-gpu", "lanes", lanes, query(**SLOW))
-        rows.append([lanes, f"{r['wall']:.2f}", f"{r['cpu']:.2f}"])
-    table("Overlap and waiting: 4K RGBA to 3000 wide", ["Lanes", "Wall ms a frame", "CPU ms"], rows)
-    return [("1080p Lanczos, kernel µs", micros[LANCZOS], "<=", 50)]
+def save(results, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    files = {"bench.json": json.dumps(results, indent=1) + "\n"}
+    if any("rate" in row for row in results["rows"]):
+        files["bench.svg"] = chart.draw(results)
+    for name, content in files.items():
+        (folder / name).write_text(content, encoding="utf-8")
+    print(f"\nWrote {' and '.join(files)} in {folder.resolve()}.")
 
 
 def main():
-    probe = subprocess.check_output([BUILD / "pinpixd", "--probe"], text=True)
-    print(re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[1] or "")
-    print(probe, end="")
+    sys.stdout = io.TextIOWrapper(sys.stdout.detach(), "utf-8", line_buffering=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
+    options = parse_arguments()
+    results = measure(options)
+    results["targets"] = targets.judge(results)
+    report.left_out(results["rows"])
+    report.targets(results["targets"])
+    save(results, options.output)
 
-    mode = re.search(r"auto picks (\w+)", probe)
-    gpus = [Target.named(f"gpu:{mode[1]}")] if mode else []
-    checks = bench_http([*gpus, Target.named("cpu")])
-    if not gpus:
-        print("\nSkipped the GPU's figures and the targets: there is no GPU.")
-        return 0
-
-    checks += bench_transfers(gpus[0]) + bench_kernels()
-    met = [value >= goal if way == ">=" else value <= goal for _, value, way, goal in checks]
-    rows = [
-        [name, f"{value:.3g}", f"{way} {goal}", "met" if ok else "MISSED"]
-        for (name, value, way, goal), ok in zip(checks, met)
-    ]
-    table("Targets, set for an H100", ["", "Measured", "Target", ""], rows)
-    return 0 if all(met) else 1
+    public = all(job["origin"] == "public" for job in results["workloads"])
+    missed = any(each["verdict"] == "MISSED" for each in results["targets"])
+    failed = any(row["kind"] == "FAILED" for row in results["rows"])
+    return 1 if failed or (missed and public and results["machine"]["memory"]) else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except Absent as why:
+        sys.exit(str(why))
+    except KeyboardInterrupt:
+        sys.exit(130)

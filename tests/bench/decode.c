@@ -1,62 +1,146 @@
-/* bench-decode THREADS SECONDS FILE...: libjpeg-turbo alone, to full-size RGB in a reused buffer.
+/*
+ * libjpeg-turbo as a ceiling and as a reference.
+ *
+ *   bench-decode THREADS SECONDS FILE...   its rate, to full-size RGB in a reused buffer
+ *   bench-decode compare SOURCE RESULT     the sizes, and the mean square error from a box filter
+ *   bench-decode luma FILE                 the mean luma
  */
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <jpeglib.h>
 
 #include "base/clock.h"
 #include "bench/common.h"
 
+struct picture {
+    uint8_t *pixels;
+    size_t capacity, width, height;
+};
+
 static struct bytes *files;
 static int file_count;
 static double deadline;
 static _Atomic unsigned decoded;
 
-static void decode_files(int index)
+/* Reuses the picture's buffer. Returns false if the file is damaged. */
+static bool decode(struct bytes file, J_COLOR_SPACE colours, struct picture *picture)
 {
     struct jpeg_decompress_struct info;
     struct jpeg_error_mgr errors;
-    uint8_t *pixels = NULL;
-    size_t capacity = 0;
     info.err = jpeg_std_error(&errors);
     jpeg_create_decompress(&info);
+    jpeg_mem_src(&info, file.data, file.size);
+    jpeg_read_header(&info, TRUE);
+    info.out_color_space = colours;
+    jpeg_start_decompress(&info);
 
-    for (; clock_ms() < deadline; index++, decoded++) {
-        const struct bytes file = files[index % file_count];
-        jpeg_mem_src(&info, file.data, file.size);
-        jpeg_read_header(&info, TRUE);
-        jpeg_start_decompress(&info);
-
-        const size_t pitch = (size_t)info.output_width * info.output_components;
-        if (capacity < pitch * info.output_height) {
-            free(pixels);
-            pixels = allocate(capacity = pitch * info.output_height);
-        }
-        while (info.output_scanline < info.output_height) {
-            JSAMPROW rows[16];
-            const size_t count = MIN(COUNT_OF(rows), info.output_height - info.output_scanline);
-            for (size_t i = 0; i < count; i++)
-                rows[i] = pixels + (info.output_scanline + i) * pitch;
-            jpeg_read_scanlines(&info, rows, count);
-        }
-        jpeg_finish_decompress(&info);
+    picture->width = info.output_width;
+    picture->height = info.output_height;
+    const size_t pitch = picture->width * info.output_components;
+    if (!picture->pixels || picture->capacity < pitch * picture->height) {
+        free(picture->pixels);
+        picture->pixels = allocate(picture->capacity = pitch * picture->height);
     }
+    while (info.output_scanline < info.output_height) {
+        JSAMPROW rows[16];
+        const size_t count = MIN(COUNT_OF(rows), info.output_height - info.output_scanline);
+        for (size_t i = 0; i < count; i++)
+            rows[i] = picture->pixels + (info.output_scanline + i) * pitch;
+        jpeg_read_scanlines(&info, rows, count);
+    }
+    jpeg_finish_decompress(&info);
     jpeg_destroy_decompress(&info);
-    free(pixels);
+    return errors.num_warnings == 0;
+}
+
+static void decode_files(int index)
+{
+    struct picture picture = {0};
+    do {
+        decode(files[index++ % file_count], JCS_RGB, &picture);
+        decoded++;
+    } while (clock_ms() < deadline);
+    free(picture.pixels);
+}
+
+static void measure(int threads, double seconds, char **paths)
+{
+    files = allocate(file_count * sizeof *files);
+    for (int i = 0; i < file_count; i++)
+        files[i] = read_file(paths[i]);
+
+    deadline = clock_ms() + seconds * 1e3;
+    const double ms = run_threads(threads, decode_files);
+    printf("{\"rate\": %.1f}\n", decoded / ms * 1e3);
+}
+
+static struct picture read_picture(const char *path, J_COLOR_SPACE colours)
+{
+    struct picture picture = {0};
+    const struct bytes file = read_file(path);
+    if (!decode(file, colours, &picture))
+        die("%s is damaged", path);
+    free((void *)file.data);
+    return picture;
+}
+
+/* The mean of the source's samples under sample `at` of the result. */
+static double box_filter(const struct picture *source, const struct picture *result, size_t at)
+{
+    const size_t x = at / 3 % result->width, y = at / 3 / result->width;
+    const double across = (double)source->width / (double)result->width;
+    const double down = (double)source->height / (double)result->height;
+    const double left = x * across, right = MIN(left + across, source->width);
+    const double top = y * down, bottom = MIN(top + down, source->height);
+    double sum = 0;
+    for (size_t v = (size_t)top; v < bottom; v++) {
+        const uint8_t *row = source->pixels + v * source->width * 3 + at % 3;
+        const double rows = MIN(v + 1, bottom) - MAX(v, top);
+        for (size_t u = (size_t)left; u < right; u++)
+            sum += row[u * 3] * rows * (MIN(u + 1, right) - MAX(u, left));
+    }
+    return sum / (across * down);
+}
+
+static void compare(const char *source_path, const char *result_path)
+{
+    const struct picture source = read_picture(source_path, JCS_RGB);
+    const struct picture result = read_picture(result_path, JCS_RGB);
+    const size_t count = result.width * result.height * 3;
+    double squares = 1e-6; /* keeps the PSNR finite */
+    for (size_t i = 0; i < count; i++) {
+        const double error = result.pixels[i] - box_filter(&source, &result, i);
+        squares += error * error;
+    }
+    printf("{\"source\": [%zu, %zu], \"width\": %zu, \"height\": %zu, \"mse\": %g}\n", source.width,
+           source.height, result.width, result.height, squares / (double)count);
+    free(source.pixels);
+    free(result.pixels);
+}
+
+static void mean_luma(const char *path)
+{
+    const struct picture luma = read_picture(path, JCS_GRAYSCALE);
+    size_t sum = 0;
+    for (size_t i = 0; i < luma.width * luma.height; i++)
+        sum += luma.pixels[i];
+    printf("%.3f\n", (double)sum / (double)(luma.width * luma.height));
+    free(luma.pixels);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc < 4)
-        die("usage: bench-decode THREADS SECONDS FILE...");
     file_count = argc - 3;
-    files = allocate(file_count * sizeof *files);
-    for (int i = 0; i < file_count; i++)
-        files[i] = read_file(argv[3 + i]);
-
-    deadline = clock_ms() + strtod(argv[2], NULL) * 1e3;
-    const double ms = run_threads((int)strtol(argv[1], NULL, 10), decode_files);
-    printf("{\"rate\": %.1f}\n", decoded / ms * 1e3);
+    if (argc == 4 && strcmp(argv[1], "compare") == 0)
+        compare(argv[2], argv[3]);
+    else if (argc == 3 && strcmp(argv[1], "luma") == 0)
+        mean_luma(argv[2]);
+    else if (file_count > 0)
+        measure((int)strtol(argv[1], NULL, 10), strtod(argv[2], NULL), argv + 3);
+    else
+        die("usage: bench-decode THREADS SECONDS FILE... | compare SOURCE RESULT | luma FILE");
     return EXIT_SUCCESS;
 }

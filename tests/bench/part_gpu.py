@@ -1,0 +1,92 @@
+"""The GPU's stages on raw frames: the bus, the kernels, and their overlap."""
+
+import os
+import random
+import statistics
+from functools import lru_cache
+from urllib.parse import urlencode
+
+import serving
+from machine import run
+
+IMAGENET = dict(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
+
+
+def frame(pixels, columns, rows, **params):
+    return dict(src_format=pixels, src_width=columns, src_height=rows, format="raw", **params)
+
+
+def boxes(count):
+    """As a detector might find them in a 1080p frame: 40 to 500 pixels a side."""
+    dice = random.Random(1)
+    sizes = [(dice.randint(40, 500), dice.randint(40, 500)) for _ in range(count)]
+    return [(dice.randint(0, 1920 - w), dice.randint(0, 1080 - h), w, h) for w, h in sizes]
+
+
+LANCZOS = "1080p RGB to 640x360, Lanczos"
+NV12 = "4K NV12 to 960x540 RGB, Lanczos"
+CROPS = "100 crops of 1080p RGB to 3x224x224 f32, linear"
+KERNELS = {
+    LANCZOS: frame("rgb", 1920, 1080, width=640),
+    "The same, turned by 90°": frame("rgb", 1920, 1080, width=360, rotate=90),
+    "1080p RGB to 512x512 grey, cubic": frame(
+        "rgb", 1920, 1080, width=512, height=512, fit="fill", filter="cubic", color="gray"
+    ),
+    "1080p RGBA to 640x360 RGBA, Lanczos": frame("rgba", 1920, 1080, width=640, color="rgba"),
+    "12 MP RGB to 512x384, Lanczos": frame("rgb", 4000, 3000, width=512),
+    NV12: frame("nv12", 3840, 2160, width=960),
+    "1080p NV12 to a 640x640 f16 letterbox, OpenCV's linear": frame(
+        "nv12", 1920, 1080, width=640, height=640, fit="contain", filter="linear",
+        antialias=False, dtype="f16", layout="chw",
+    ),
+    CROPS: frame(
+        "rgb", 1920, 1080, crop=boxes(100), width=224, height=224, fit="fill", filter="linear",
+        dtype="f32", layout="chw", **IMAGENET,
+    ),
+}  # fmt: skip
+SLOW = frame("rgba", 3840, 2160, width=3000, color="rgba")
+
+
+def query(params):
+    """A tuple is a comma-separated value; a list repeats the parameter."""
+
+    def spell(value):
+        return ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
+
+    lists = {k: v if isinstance(v, list) else [v] for k, v in params.items()}
+    return urlencode([(k, spell(each)) for k, v in lists.items() for each in v], safe=",")
+
+
+@lru_cache()
+def bus():
+    """GB/s each way, by 256 MiB pinned copies."""
+    large = 256 << 20
+    (times,) = run("bench-gpu", "bus", large)
+    return {way: large / ms / 1e6 for way, ms in times.items()}
+
+
+def stages(port, params, size):
+    """Median stage times and the byte counts that the server reports for a frame of noise."""
+    url, body = f"/v1/process?{query(params)}", os.urandom(size)
+    stats = [serving.fetch(port, url, body)[1] for _ in range(25)][4:]
+    ms = {key: statistics.median(each["ms"][key] for each in stats) for key in stats[0]["ms"]}
+    return {"ms": ms, "bytes": stats[0]["bytes"]}
+
+
+def transfers():
+    sizes = {LANCZOS: 1920 * 1080 * 3, NV12: 3840 * 2160 * 3 // 2, CROPS: 1920 * 1080 * 3}
+    with serving.pinpixd("--backend=cuda") as (port, _):
+        measured = {name: stages(port, KERNELS[name], size) for name, size in sizes.items()}
+    for each in measured.values():
+        each["ms"]["bus"] = sum(each["bytes"][way] / rate / 1e6 for way, rate in bus().items())
+    return measured
+
+
+def measure():
+    kernels = run("bench-gpu", "kernels", *map(query, KERNELS.values()))
+    return {
+        "stages": transfers(),
+        "bus": bus(),
+        "kernel_us": {name: each["kernel"] * 1e3 for name, each in zip(KERNELS, kernels)},
+        "lanes": {n: run("bench-gpu", "lanes", n, query(SLOW))[0] for n in (1, 4)},
+    }

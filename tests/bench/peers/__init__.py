@@ -1,0 +1,1 @@
+"""The software that pinpix is measured beside, a file for each."""

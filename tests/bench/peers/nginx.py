@@ -1,0 +1,113 @@
+"""nginx's image_filter over HTTP. It reads its files from the page cache, so it has no upload."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import serving
+import workloads
+from machine import CORES, Absent
+
+NAME = "nginx image_filter"
+CONFIG = """
+{load_module}
+daemon off;
+pid nginx.pid;
+error_log stderr;
+worker_processes {cores};
+events {{ worker_connections 4096; }}
+http {{
+    access_log off;
+    keepalive_requests 100000000;
+    {temp_paths}
+    server {{
+        listen 127.0.0.1:{port} reuseport;
+        root files;
+        location / {{
+            image_filter resize {box[0]} {box[1]};
+            image_filter_jpeg_quality {quality};
+            image_filter_buffer {largest};
+        }}
+    }}
+}}
+"""
+
+
+def find():
+    """The program, its version, and the line that loads the filter."""
+    path = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"])
+    nginx = shutil.which(os.environ.get("BENCH_NGINX", "nginx"), path=path)
+    if not nginx:
+        raise Absent("nginx is not installed (BENCH_NGINX gives its path)")
+    about = subprocess.run([nginx, "-V"], stderr=subprocess.PIPE).stderr.decode()
+    version = re.search(r"nginx/(\S+)|$", about)[1]
+    if re.search(r"--with-http_image_filter_module(\s|$)", about):
+        return nginx, version, ""
+    folder = re.search(r"--modules-path=(\S+)|$", about)[1] or "/usr/lib/nginx/modules"
+    module = os.environ.get("BENCH_NGINX_MODULE", f"{folder}/ngx_http_image_filter_module.so")
+    if not os.path.isfile(module):
+        raise Absent(f"{module} is not installed (BENCH_NGINX_MODULE gives its path)")
+    return nginx, version, f'load_module "{os.path.abspath(module)}";'
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def lay_out(prefix, load_module, port, workload):
+    """Under root, nginx's workers change user, so the files must be open to all."""
+    (prefix / "files").mkdir()
+    for folder in (prefix, prefix / "files"):
+        folder.chmod(0o755)
+    for index, file in enumerate(workload.files):
+        os.chmod(shutil.copyfile(file, str(prefix / "files" / str(index))), 0o644)
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    config = CONFIG.format(
+        load_module=load_module, cores=CORES, port=port, box=workload.box,
+        temp_paths=" ".join(f"{kind}_temp_path temp;" for kind in kinds),
+        quality=workloads.QUALITY, largest=max(map(os.path.getsize, workload.files)) + 1,
+    )  # fmt: skip
+    (prefix / "nginx.conf").write_text(config)
+
+
+def workers_of(master):
+    """Their process ids, once all have started."""
+    pids = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            if int(stat.read_bytes().rsplit(b")")[-1].split()[1]) == master:
+                pids.append(int(stat.parent.name))
+        except (OSError, IndexError):
+            pass  # it has just ended
+    return pids if len(pids) == CORES else None
+
+
+def measure(nginx, load_module, workload, seconds):
+    port = free_port()
+    with tempfile.TemporaryDirectory() as prefix:
+        lay_out(Path(prefix), load_module, port, workload)
+        with serving.started([nginx, "-p", prefix + "/", "-c", "nginx.conf"]) as (child, log):
+            pids = [child.pid, *serving.wait_for(partial(workers_of, child.pid), child, log)]
+            with ThreadPoolExecutor(CORES) as pool:
+                urls = [f"/{index}" for index in range(len(workload.files))]
+                replies = [body for body, _ in pool.map(partial(serving.fetch, port), urls)]
+            psnr = workloads.check(workload, replies, slack=1)
+            if workload.name == "photo":
+                seconds *= 3  # or too much of its slow work is unfinished at the end
+            figures = serving.measure(port, pids, "/", workload.files, seconds)
+    return dict(figures, psnr=psnr, setting=f"HTTP, {serving.CLIENTS} clients")
+
+
+@contextmanager
+def opened():
+    nginx, version, load_module = find()
+    yield version, partial(measure, nginx, load_module)

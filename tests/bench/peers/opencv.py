@@ -1,0 +1,34 @@
+"""OpenCV's INTER_AREA, after a reduced decode that leaves it a factor of 2, as the others do."""
+
+from machine import CORES
+from peers.library import Library, Setting
+from workloads import QUALITY
+
+
+class OpenCV(Library):
+    NAME = "OpenCV"
+    LOADED = [Setting(processes=CORES)]
+    ALONE = [Setting(), Setting(helpers=CORES)]
+
+    def __init__(self):
+        import cv2
+        import numpy
+
+        self.cv2, self.numpy, self.version = cv2, numpy, cv2.__version__
+
+    def lanes(self, setting, pictures):
+        self.cv2.setNumThreads(setting.helpers)
+        return super().lanes(setting, pictures)
+
+    def decode_mode(self, picture):
+        for shrink in (8, 4, 2):
+            if picture.size[0] >= 2 * shrink * picture.fitted[0]:
+                return getattr(self.cv2, f"IMREAD_REDUCED_COLOR_{shrink}")
+        return self.cv2.IMREAD_COLOR
+
+    def thumbnail(self, picture):
+        cv2 = self.cv2
+        mode = self.decode_mode(picture) | cv2.IMREAD_IGNORE_ORIENTATION
+        image = cv2.imdecode(self.numpy.frombuffer(picture.data, "u1"), mode)
+        image = cv2.resize(image, picture.fitted, interpolation=cv2.INTER_AREA)
+        return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, QUALITY])[1]

@@ -1,0 +1,36 @@
+"""torchvision on the GPU: batched decode, antialiased resize and batched encode."""
+
+from machine import CORES, Absent
+from peers.library import Library, Setting
+from workloads import QUALITY
+
+
+class Torchvision(Library):
+    NAME = "torchvision, GPU"
+    # Its codec takes one call at a time in a process, so threads cannot help.
+    LOADED = [Setting(batch=64), Setting(processes=min(CORES, 4), batch=16)]
+
+    def __init__(self):
+        import torch
+        import torchvision
+
+        self.version = torchvision.__version__.split("+")[0]
+        if tuple(map(int, self.version.split(".")[:2])) < (0, 20):
+            raise Absent(f"{self.version} cannot code batches on the GPU")
+        if not torch.cuda.is_available():
+            raise Absent("this PyTorch cannot use the GPU")
+        from torchvision.transforms.v2.functional import resize
+
+        self.torch, self.io, self.resize = torch, torchvision.io, resize
+        torch.set_num_threads(1)
+
+    def lanes(self, setting, pictures):
+        torch = self.torch
+        self.files = {p: torch.frombuffer(bytearray(p.data), dtype=torch.uint8) for p in pictures}
+        return [self.thumbnails]
+
+    def thumbnails(self, batch):
+        images = self.io.decode_jpeg([self.files[picture] for picture in batch], device="cuda")
+        small = list(self.resize(self.torch.stack(images), batch[0].fitted[::-1]).contiguous())
+        self.torch.cuda.synchronize()  # the encoder has a stream of its own
+        return [each.cpu().numpy() for each in self.io.encode_jpeg(small, quality=QUALITY)]

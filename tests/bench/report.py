@@ -1,0 +1,107 @@
+"""Prints results as Markdown."""
+
+ORIGINS = {
+    "public": "the public test images",
+    "own": "your own folder",
+    "drawn": "fractals drawn for this run (--images names a folder of your own)",
+}
+KINDS = ["pinpix", "peer", "decode"]
+
+
+def number(value):
+    """About three digits."""
+    if value is None:
+        return ""
+    return f"{value:,.{0 if value >= 99.95 or value == 0 else 1 if value >= 9.995 else 2}f}"
+
+
+def label(row):
+    """The name, with any version after its first word."""
+    first, *rest = row["name"].split(" ", 1)
+    if row.get("version"):
+        first = first.rstrip(",") + f" {row['version']}" + "," * first.endswith(",")
+    return " ".join([first, *rest])
+
+
+def table(title, columns, rows):
+    if rows:
+        print(f"\n## {title}\n\n| " + " | ".join(columns) + " |\n|" + "---|" * len(columns))
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def machine(about):
+    print("\n".join(filter(None, [about["processor"], about["probe"]])), flush=True)
+
+
+def job_title(job):
+    return "{}: {} JPEGs to within {}x{}".format(job["name"], len(job["files"]), *job["box"])
+
+
+def job_row(row):
+    figures = [number(row.get(key)) for key in ("rate", "p50", "p99", "alone", "cpu", "peak")]
+    name = label(row) + (", decode alone" if row["kind"] == "decode" else "")
+    return [name, row["setting"], *figures, number(row.get("psnr"))]
+
+
+def decoder_row(row):
+    shares = [f"{name} {100 * n / row['requests']:.4g}%" for name, n in row["decoders"].items()]
+    return [row["workload"], row["name"], f"{row['batch']:.1f}", ", ".join(shares)]
+
+
+def jobs(workloads, rows):
+    print(f"\nPictures: {ORIGINS[workloads[0]['origin']]}.")
+    columns = ["", "Setting", "A second", "p50 ms", "p99 ms", "One client, p50 ms", "CPU ms"]
+    for job in workloads:
+        its = [row for row in rows if row.get("workload") == job["name"]]
+        its.sort(key=lambda row: KINDS.index(row["kind"]))
+        table(job_title(job), [*columns, "Peak MB", "PSNR dB"], list(map(job_row, its)))
+    print("\nCPU time is for one picture. Peak memory is the host's. A batch's pictures all take")
+    print("the batch's time. PSNR is the lowest against a box filter, as a check, not a ranking.")
+
+    served = [decoder_row(row) for row in rows if row["kind"] == "pinpix"]
+    table("Under load, from the server's stats", ["Workload", "", "Mean batch", "Decoder"], served)
+
+
+def left_out(rows):
+    lacking = [[row["name"], row["kind"], row["why"]] for row in rows if "why" in row]
+    table("Not measured", ["", "", "Why"], lacking)
+
+
+def gpu(found):
+    bus = found["bus"]
+    print(f"\nThe bus, by 256 MiB pinned copies: {bus['h2d']:.1f} GB/s up, {bus['d2h']:.1f} down.")
+    rows = [
+        [name, *(f"{each['ms'][key]:.3f}" for key in ("h2d", "kernel", "d2h", "bus"))]
+        for name, each in found["stages"].items()
+    ]
+    table("Stages, from the server's stats", ["", "h2d ms", "kernel ms", "d2h ms", "Bus ms"], rows)
+    rows = [[name, f"{us:.1f}"] for name, us in found["kernel_us"].items()]
+    table("Kernels, from device memory", ["", "µs"], rows)
+    rows = [[n, f"{each['wall']:.2f}", f"{each['cpu']:.2f}"] for n, each in found["lanes"].items()]
+    table("Overlap and waiting: 4K RGBA to 3000 wide", ["Lanes", "Wall ms a frame", "CPU ms"], rows)
+
+
+def frames(found):
+    names = {"shared": "Shared memory", "tcp": "TCP"}
+    rows = [
+        [names[way], number(r["rate"]), number(r["p50"]), r["host_copied"], r["memory"]]
+        for way, r in found["ways"].items()
+    ]
+    if found["bus_rate"]:
+        rows.append(["What the bus allows", number(found["bus_rate"]), "", "", ""])
+    title = f"4K NV12 to 960x540 RGB, {found['in_flight']} frames in flight"
+    table(title, ["", "A second", "p50 ms", "host_copied", "Memory"], rows)
+
+
+def targets(found):
+    def bound(each, key):
+        return "" if each[key] is None else f"{each['way']} {each[key]:,}"
+
+    rows = [
+        [each["name"], number(each["value"]), bound(each, "must"), bound(each, "goal"),
+         each["verdict"]]
+        for each in found
+    ]  # fmt: skip
+    columns = ["", "Measured", "Must reach", "Goal", ""]
+    table("Targets, set for an H100 with 16 cores", columns, rows)

@@ -1,0 +1,76 @@
+"""The benchmark, as a user runs it from the `make dist` archive. No test asserts a speed."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from PIL import Image
+from test_make import PATIENCE, ROOT, clean_environment, make
+
+FIGURES = ("rate", "p50", "p99", "alone", "peak", "psnr")
+
+
+@pytest.fixture(scope="module")
+def top(tmp_path_factory):
+    said = subprocess.check_output(make("dist"), env={**os.environ, "XZ_OPT": "-0"}, text=True)
+    folder = tmp_path_factory.mktemp("unpacked archive")
+    archive = ROOT / re.search(r"Wrote (\S+)\. ", said)[1]
+    subprocess.run(["tar", "-xf", archive, "-C", folder, "--strip-components=1"], check=True)
+    return folder
+
+
+def bench(top, folder, *arguments, python=sys.executable):
+    env = {**clean_environment(), "PYTHON": str(python), "TEST_IMAGES": str(folder / "none")}
+    command = [top / "bench" / "run", "--seconds=0.1", *arguments]
+    done = subprocess.run(
+        command, cwd=folder, env=env, capture_output=True, text=True, timeout=3 * PATIENCE
+    )
+    return done, json.loads((folder / "bench.json").read_text())
+
+
+def rows_named(results, name):
+    return [row for row in results["rows"] if row["name"] == name]
+
+
+def test_it_measures_pinpix_with_a_bare_python_and_no_pictures(top, tmp_path):
+    bare = tmp_path / "python"
+    bare.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n')
+    bare.chmod(0o755)
+    done, results = bench(top, tmp_path, "http", "frames", python=bare)
+    assert done.returncode == 0 or "MISSED" in done.stdout, done.stdout + done.stderr
+    assert "drawn for this run" in done.stdout
+
+    rows = rows_named(results, "pinpix, CPU")
+    assert [row["workload"] for row in rows] == ["camera", "photo"]
+    chart = list(ElementTree.parse(tmp_path / "bench.svg").getroot().itertext())
+    assert chart.count("pinpix, CPU") == 2
+    for row in rows:
+        assert all(row[key] > 0 for key in (*FIGURES, "cpu")), row
+        assert (row["batch"], row["decoders"]) == (1, {"libjpeg-turbo": row["requests"]})
+    assert all(results["frames"]["ways"][way]["rate"] > 0 for way in ("shared", "tcp"))
+    assert results["frames"]["ways"]["shared"]["host_copied"] == 0
+
+
+def test_it_measures_the_peers_that_are_present_on_a_users_pictures(top, tmp_path, monkeypatch):
+    for turn in (0, 90):
+        picture = Image.linear_gradient("L").rotate(turn).resize((1280, 960))
+        picture.convert("RGB").save(tmp_path / f"{turn}.JPG")
+    (tmp_path / "notes.jpg").write_text("not a picture")
+    monkeypatch.setenv("BENCH_LIBVIPS", str(tmp_path / "libvips.so.42"))
+    done, results = bench(top, tmp_path, "peers", "--images", tmp_path)
+    assert done.returncode == 0 and "your own folder" in done.stdout, done.stdout + done.stderr
+
+    assert [job["files"] for job in results["workloads"]] == [["0.JPG", "90.JPG"]]
+    assert [row["kind"] for row in rows_named(results, "libvips")] == ["absent"]
+    for name in ("Pillow", "OpenCV"):
+        (row,) = rows_named(results, name)
+        assert all(row.get(key, 0) > 0 for key in FIGURES), row
+
+
+def test_a_folder_without_pictures_fails_the_run(top, tmp_path):
+    done, _ = bench(top, tmp_path, "http", "--images", tmp_path)
+    assert done.returncode == 1 and "has no colour JPEG" in done.stdout
