@@ -15,8 +15,9 @@ all: $(BUILD)/pinpixd
 include deploy/toolchain.mk
 
 SERVER_SOURCES := $(wildcard common/*.c server/*.c server/*/*.c server/backend/cpu/*.c*)
-CUDA_HOST_SOURCES := $(filter-out %/absent.c,$(wildcard server/backend/cuda/*.c))
-CUDA_KERNEL_SOURCES := $(wildcard server/backend/cuda/*.cu)
+CUDA_FOLDERS := server/backend/cuda server/backend/cuda/jpeg
+CUDA_HOST_SOURCES := $(filter-out %/absent.c,$(wildcard $(CUDA_FOLDERS:=/*.c)))
+CUDA_KERNEL_SOURCES := $(wildcard $(CUDA_FOLDERS:=/*.cu))
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 
@@ -48,12 +49,9 @@ $(BUILD)/obj/%.c.o: %.c $(SETTINGS)
 $(BUILD)/obj/%.cpp.o: %.cpp $(SETTINGS)
 	$(call say,CXX)$(CXX) $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) -MMD -MP -c -o $@ $<
 
-# Listed, not generated: nvcc's options for that differ between releases.
-KERNEL_HEADERS := $(wildcard server/backend/cuda/*.cuh server/backend/cuda/kernels.h \
-	server/image/*.h common/*.h)
-
-$(BUILD)/obj/%.cu.o: %.cu $(KERNEL_HEADERS) $(SETTINGS)
+$(BUILD)/obj/%.cu.o: %.cu $(SETTINGS)
 	$(call say,NVCC)$(NVCC) $(INCLUDES) $(ALL_NVCCFLAGS) -c -o $@ $<
+	@$(CXX) -x c++ $(ALL_CPPFLAGS) -MM -MP -MT $@ -MF $(@:.o=.d) $<
 
 $(BUILD)/make-sample: $(call objects,deploy/sample.c)
 	$(call link,-ljpeg)

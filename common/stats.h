@@ -24,6 +24,8 @@ struct stats {
     uint64_t h2d, d2h;    /* bytes moved by explicit copies */
     uint64_t mapped;      /* bytes of host memory that kernels used in place */
     unsigned launches;    /* GPU kernels launched; 0 if the GPU did not run */
+    unsigned batch;       /* requests that shared them */
+    const char *fallback; /* why libjpeg-turbo did what the GPU's codec would have; or NULL */
     unsigned decode_uses; /* outputs made from this result's decode */
     bool pool_hit;        /* no buffer had to be allocated */
 };

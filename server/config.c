@@ -143,9 +143,6 @@ static bool parse_token_file(const struct option *option, const char *name, cons
     return true;
 }
 
-static const struct choice jpeg_sides[] = {
-    {"auto", JPEG_AUTO}, {"cpu", JPEG_ON_CPU}, {"gpu", JPEG_ON_GPU}, {NULL, 0}};
-
 static const struct choice log_formats[] = {
     {"text", LOG_AS_TEXT}, {"json", LOG_AS_JSON}, {NULL, 0}};
 
@@ -172,8 +169,8 @@ static const struct option options[] = {
     {"--device", "N", "which GPU (0)", COUNT(backend.device, 0, 1023)},
     {"--memory", "MODE", "auto, pinned, mapped, managed, registered or pageable",
      CHOICE(backend.memory, memory_modes)},
-    {"--jpeg-codec", "auto|cpu|gpu", "where JPEG is coded; at present always on the CPU",
-     CHOICE(jpeg_codec, jpeg_sides)},
+    {"--jpeg-codec", "auto|cpu|gpu", "auto leaves only tiny JPEGs to the CPU",
+     CHOICE(backend.jpeg_codec, jpeg_sides)},
     {"--pool-size", "SIZE", "cap on host buffers (1/4 of RAM, at most 4G)", SIZE(pool_size, MIB)},
     {"--device-pool-size", "SIZE", "cap on a card's buffers (1/4 of it, at most 8G)",
      SIZE(device_pool_size, MIB)},
@@ -292,6 +289,6 @@ bool config_read(struct config *config, int argc, char **argv, struct error *err
     struct addresses *listen = &config->server.listen;
     if (!listen->count)
         address_parse(&listen->at[listen->count++], default_address, strlen(default_address));
-    config->backend.lanes = config->server.workers;
+    config->backend.threads = config->server.workers;
     return true;
 }

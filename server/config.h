@@ -6,14 +6,12 @@
 #include "http/server.h"
 
 enum action { ACTION_SERVE, ACTION_PROBE, ACTION_HELP, ACTION_VERSION };
-enum jpeg_side { JPEG_AUTO, JPEG_ON_CPU, JPEG_ON_GPU };
 
 struct config {
     enum action action;
     struct backend_config backend;
     struct server_config server;
     struct address frame_socket; /* off unless is_unix */
-    int jpeg_codec;              /* enum jpeg_side */
     int log_format;              /* enum log_format */
     int logged_requests;         /* enum logged_requests */
     size_t pool_size;

@@ -122,9 +122,8 @@ static bool run_server(struct config *config, struct error *err)
         return false;
     log_info("version %s, back end %s on %s, memory %s: %s", PINPIX_VERSION, backend->name,
              backend->device, backend->memory, backend->reason);
-    if (config->jpeg_codec == JPEG_ON_GPU)
-        log_warning(
-            "--jpeg-codec gpu: this version has no GPU codec, so libjpeg-turbo does it all");
+    if (config->backend.jpeg_codec == JPEG_ON_GPU && backend->jpeg_codec != JPEG_ON_GPU)
+        log_warning("--jpeg-codec gpu: there is no GPU in use, so libjpeg-turbo does it all");
 
     observe_start(backend, config->logged_requests);
     const bool ok = serve(config, backend, &stop, err);

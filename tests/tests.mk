@@ -24,13 +24,26 @@ CPU_FILTERS := $(wildcard $(addprefix server/backend/cpu/,filters*.c rows*.c res
 $(T)/check-filters: $(call objects,tests/checks/filters.c $(CPU_FILTERS)) $(PLAN)
 	$(call say,LINK)$(CC) $(ALL_LDFLAGS) -o $@ $^ -lm
 
-$(T)/check-kernels: $(call objects,tests/checks/kernels.c $(CUDA_KERNEL_SOURCES)) $(PLAN)
+# Each of these is linked twice: with the kernels, and with their emulation on the host.
+KERNEL_CHECK := $(call objects,tests/checks/kernels.c tests/checks/device.c) $(PLAN)
+JPEG_CHECK := $(call objects,tests/checks/device.c $(wildcard tests/checks/jpeg*.c) \
+	server/backend/cuda/jpeg/setup.c) $(SUPPORT) $(CORE)
+KERNELS := $(call objects,$(CUDA_KERNEL_SOURCES))
+EMULATOR := $(call objects,tests/checks/emulator.cpp)
+$(EMULATOR): WARNINGS += -Wno-unknown-pragmas -Wno-shadow -Wno-maybe-uninitialized \
+	-fno-strict-aliasing -U_FORTIFY_SOURCE -fcf-protection=none -fno-ipa-ra
+
+$(T)/check-kernels: $(KERNEL_CHECK) $(KERNELS)
 	$(call link,$(CUDA_LIBS))
 
-$(call objects,tests/checks/emulator.cpp): WARNINGS += -Wno-unknown-pragmas -Wno-shadow \
-	-Wno-maybe-uninitialized -fno-strict-aliasing
-$(T)/check-emulated-kernels: $(call objects,tests/checks/kernels.c tests/checks/emulator.cpp) $(PLAN)
+$(T)/check-jpeg: $(JPEG_CHECK) $(KERNELS)
+	$(call link,$(SERVER_LIBS) $(CUDA_LIBS))
+
+$(T)/check-emulated-kernels: $(KERNEL_CHECK) $(EMULATOR)
 	$(call link,)
+
+$(T)/check-emulated-jpeg: $(JPEG_CHECK) $(EMULATOR)
+	$(call link,$(SERVER_LIBS))
 
 BENCH_COMMON := $(call objects,tests/bench/common.c)
 $(T)/bench-load $(T)/bench-decode: $(T)/bench-%: $(call objects,tests/bench/%.c) $(BENCH_COMMON) $(CORE)
@@ -40,7 +53,7 @@ $(T)/bench-gpu: $(call objects,tests/bench/gpu.c) $(BENCH_COMMON) $(SUPPORT) $(G
 	$(call link,$(SERVER_LIBS) $(CUDA_LIBS))
 
 bench-programs: all $(T)/bench-load $(T)/bench-decode $(if $(NVCC),$(T)/bench-gpu)
-gpu-programs: all $(if $(NVCC),$(T)/check-kernels)
+gpu-programs: all $(if $(NVCC),$(T)/check-kernels $(T)/check-jpeg)
 test-programs: gpu-programs bench-programs $(UNITS) $(if $(NVCC),$(CUDA_UNITS) $(T)/pinpixd-double)
 
 export TEST_BUILD := $(abspath $(BUILD))

@@ -2,6 +2,7 @@
 
 #include "backend/cpu/cpu.h"
 #include "backend/cuda/cuda.h"
+#include "backend/tap_cache.h"
 
 const struct choice backend_kinds[] = {
     {"auto", BACKEND_AUTO}, {"cuda", BACKEND_CUDA}, {"cpu", BACKEND_CPU}, {NULL, 0}};
@@ -15,6 +16,9 @@ const struct choice memory_modes[] = {
     {"pageable", MODE_PAGEABLE},
     {NULL, 0},
 };
+
+const struct choice jpeg_sides[] = {
+    {"auto", JPEG_AUTO}, {"cpu", JPEG_ON_CPU}, {"gpu", JPEG_ON_GPU}, {NULL, 0}};
 
 enum verdict { USE_CUDA, USE_CPU, REFUSE };
 
@@ -87,7 +91,7 @@ bool backend_disown(struct backend *backend, struct buffer *buffer)
     return !backend->lost && (!backend->ops->disown || backend->ops->disown(backend, buffer));
 }
 
-size_t task_table_size(const struct task *task)
+size_t task_plan_table_size(const struct task *task)
 {
     size_t size = 0;
     for (unsigned i = 0; i < task->count; i++)
@@ -100,26 +104,44 @@ static bool holds(const struct buffer *buffer, enum memory_kind kind, size_t siz
     return !size || (buffer && (buffer->kind == kind || buffer->mode) && buffer->capacity >= size);
 }
 
-bool backend_run(struct backend *backend, int lane, const struct task *task, struct error *err)
+struct task_needs backend_needs(const struct backend *backend, const struct task *task)
 {
-    const size_t source_end =
-        (size_t)(task->source.data - task->source_buffer->data) + task->source.capacity;
-    bool fits =
-        holds(task->source_buffer, backend->image_kind, source_end) &&
-        holds(task->tables, backend->image_kind, task_table_size(task)) &&
-        holds(task->scratch, backend->scratch_kind, backend->ops->scratch_size(backend, task));
-    for (unsigned i = 0; i < task->count; i++) {
-        const struct task_output *output = &task->outputs[i];
-        fits &= layout_equal(&output->plan->decode.layout, &task->source.layout) &&
-                holds(output->buffer, backend->image_kind, output->plan->output.size);
-    }
-    if (!fits)
+    struct task_needs needs = backend->ops->needs(backend, task);
+    needs.tables += task_plan_table_size(task);
+    return needs;
+}
+
+static bool buffers_fit(const struct backend *backend, const struct task *task)
+{
+    const struct task_needs needs = backend_needs(backend, task);
+    const uint8_t *source_end =
+        task->jpeg ? task->scan.data + task->scan.size : task->source.data + task->source.capacity;
+    const struct layout *source =
+        task->jpeg ? &task->outputs[0].plan->decode.layout : &task->source.layout;
+
+    bool fit =
+        holds(task->source_buffer, backend->image_kind, source_end - task->source_buffer->data) &&
+        holds(task->tables, backend->image_kind, needs.tables) &&
+        holds(task->scratch, backend->scratch_kind, needs.scratch);
+    for (const struct task_output *o = task->outputs; o < task->outputs + task->count; o++)
+        fit &= layout_equal(&o->plan->decode.layout, source) &&
+               holds(o->buffer, backend->image_kind,
+                     o->encodes ? o->jpeg->size + JPEG_END_SIZE : o->plan->output.size);
+    return fit;
+}
+
+bool backend_run(struct backend *backend, struct task *task, struct error *err)
+{
+    if (!buffers_fit(backend, task))
         return FAIL(err, STATUS_INTERNAL, "a task's buffers do not fit its plans");
 
     uint8_t *tables = task->tables->data;
     for (unsigned i = 0; i < task->count; i++) {
-        plan_write_tables(task->outputs[i].plan, tables);
-        tables += task->outputs[i].plan->table_size;
+        const struct plan *plan = task->outputs[i].plan;
+        /* A stack's crops are all different, and would only push the useful axes out. */
+        plan_write_tables(plan, tables,
+                          params_stacked(plan->params) ? axis_write : tap_cache_write);
+        tables += plan->table_size;
     }
-    return backend->ops->run(backend, lane, task, err);
+    return backend->ops->run(backend, task, err);
 }

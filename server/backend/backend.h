@@ -6,6 +6,7 @@
 
 #include "base/pool.h"
 #include "common/stats.h"
+#include "image/jpeg_header.h"
 #include "image/plan.h"
 
 enum backend_kind { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU };
@@ -20,13 +21,16 @@ enum memory_mode {
     MODE_COUNT,
 };
 
-extern const struct choice backend_kinds[], memory_modes[];
+enum jpeg_side { JPEG_AUTO, JPEG_ON_CPU, JPEG_ON_GPU };
+
+extern const struct choice backend_kinds[], memory_modes[], jpeg_sides[];
 
 struct backend_config {
     int kind;   /* enum backend_kind */
     int memory; /* enum memory_mode */
     int device;
-    int lanes;             /* how many threads will run tasks at once */
+    int jpeg_codec;        /* enum jpeg_side */
+    int threads;           /* that will run tasks at once */
     void (*on_lost)(void); /* may be NULL; called on whichever thread sets backend.lost */
 };
 
@@ -38,13 +42,29 @@ struct task {
         const struct plan *plan;
         struct buffer *buffer;
         struct stats *stats; /* run() adds its times and bytes */
+
+        /* The back end also encodes it. The buffer holds `jpeg`, and gets `encoded` bytes more. */
+        bool encodes;
+        const struct jpeg_header *jpeg;
+        size_t encoded;
     } outputs[TASK_MAX_OUTPUTS];
     unsigned count;
 
+    /* Pixels; or if `jpeg` is set, the bytes after that header, for the back end to decode. */
     struct view source;
-    struct buffer *source_buffer; /* in which the view lies, at any alignment */
-    struct buffer *tables;        /* every plan's, in order */
+    const struct jpeg_header *jpeg;
+    struct bytes scan;
+
+    struct buffer *source_buffer; /* in which those lie, at any alignment */
+    struct buffer *tables;        /* every plan's, in order, then the back end's own */
     struct buffer *scratch;
+
+    /* Set by a run that found the JPEG work irregular. No output is valid; libjpeg must decide. */
+    const char *refusal;
+};
+
+struct task_needs {
+    size_t tables, scratch;
 };
 
 struct backend {
@@ -57,6 +77,8 @@ struct backend {
     enum memory_kind image_kind; /* of sources, outputs and tables */
     enum memory_kind scratch_kind;
     struct allocator allocator; /* for shared and device memory */
+    enum jpeg_side jpeg_codec;  /* JPEG_ON_CPU if the back end has no codec */
+    bool lends_whole_buffers;   /* while a task runs, the CPU may touch no part of its buffers */
     size_t device_memory;       /* a discrete card's; 0 if there is no memory but the host's */
 
     /* The GPU may still touch buffers that it was given. Never reuse them; restart the process. */
@@ -64,17 +86,21 @@ struct backend {
 };
 
 struct backend_ops {
-    /* Needs only the task's plans, and those of its buffers that are a client's. */
-    size_t (*scratch_size)(const struct backend *backend, const struct task *task);
+    /* The back end's own. Of the task's buffers, only a client's need be there yet. */
+    struct task_needs (*needs)(const struct backend *backend, const struct task *task);
 
     /* Returns once nothing uses the task's buffers, even on error, unless it sets `lost`. */
-    bool (*run)(struct backend *backend, int lane, const struct task *task, struct error *err);
+    bool (*run)(struct backend *backend, struct task *task, struct error *err);
 
     void (*destroy)(struct backend *backend);
 
     /* See backend_adopt(). NULL if the back end can use any memory as it is. */
     void (*adopt)(struct backend *backend, struct buffer *buffer);
     bool (*disown)(struct backend *backend, struct buffer *buffer);
+
+    /* The limits of its JPEG codec, if it has one. */
+    bool (*can_decode)(const struct jpeg_header *header, size_t scan_size);
+    bool (*can_encode)(const struct layout *layout);
 };
 
 /* Chooses and starts a back end, or fails if the one asked for cannot run. */
@@ -92,10 +118,13 @@ void backend_adopt(struct backend *backend, struct buffer *buffer);
 /* False if the GPU may still reach the buffer, which must then stay mapped. */
 bool backend_disown(struct backend *backend, struct buffer *buffer);
 
-size_t task_table_size(const struct task *task);
+size_t task_plan_table_size(const struct task *task);
 
-/* Checks the buffers against the plans, writes the tables, and runs. One thread to a lane. */
-bool backend_run(struct backend *backend, int lane, const struct task *task, struct error *err);
+/* The sizes of a task's `tables` and `scratch`. */
+struct task_needs backend_needs(const struct backend *backend, const struct task *task);
+
+/* Checks the buffers against the plans, writes the tables, and runs. Thread-safe. */
+bool backend_run(struct backend *backend, struct task *task, struct error *err);
 
 /* Prints the machine's abilities and each memory mode's measured speed. */
 bool backend_probe(const struct backend_config *config, FILE *out, struct error *err);

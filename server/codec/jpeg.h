@@ -8,6 +8,7 @@
 #include <jpeglib.h>
 
 #include "codec/codec.h"
+#include "codec/jpeg_baseline.h"
 
 /* A profile is cut into numbered APP2 segments that begin with this. */
 #define JPEG_PROFILE_TAG "ICC_PROFILE\0"
@@ -28,6 +29,10 @@ bool jpeg_decode(struct decoding *decoding, struct error *err);
 
 /* Finds the orientation and the profile, in place: libjpeg would copy every segment. */
 void jpeg_read_metadata(struct bytes file, struct source *source, enum profile_space space);
+
+/* One component's tables, out of libjpeg's. False if one is missing, or a step is over 255. */
+bool jpeg_copy_tables(struct jpeg_component *to, const jpeg_component_info *from,
+                      JQUANT_TBL *const steps[], JHUFF_TBL *const dc[], JHUFF_TBL *const ac[]);
 
 struct encode_needs jpeg_encode_needs(const struct layout *layout, size_t profile_size);
 bool jpeg_encode(struct encoding *encoding, struct error *err);

@@ -80,7 +80,20 @@ static void write_planes(struct jpeg_compress_struct *info, const struct view *v
     }
 }
 
-static bool encode(struct writer *w, struct encoding *e)
+/* A first call for rows, even for none, makes libjpeg write its tables and its scan's header. */
+static void stop_after_header(struct writer *w, const struct encoding *e,
+                              struct jpeg_header *header)
+{
+    struct jpeg_compress_struct *info = &w->info;
+    jpeg_write_scanlines(info, NULL, 0);
+    header->size = e->capacity - w->destination.free_in_buffer;
+    header->components = info->num_components;
+    for (int c = 0; c < info->num_components; c++)
+        jpeg_copy_tables(&header->component[c], &info->comp_info[c], info->quant_tbl_ptrs,
+                         info->dc_huff_tbl_ptrs, info->ac_huff_tbl_ptrs);
+}
+
+static bool encode(struct writer *w, struct encoding *e, struct jpeg_header *header_only)
 {
     struct jpeg_compress_struct *info = &w->info;
     const struct layout *layout = &e->view.layout;
@@ -99,21 +112,36 @@ static bool encode(struct writer *w, struct encoding *e)
                                                            : JCS_RGB;
     jpeg_set_defaults(info); /* 4:2:0, standard tables, the accurate DCT */
     jpeg_set_quality(info, e->quality, TRUE);
-    info->raw_data_in = layout->format == PIXEL_YCBCR;
+    info->raw_data_in = layout->format == PIXEL_YCBCR && !header_only;
 
     jpeg_start_compress(info, TRUE);
     write_profile(info, e->profile);
+    if (header_only) {
+        stop_after_header(w, e, header_only);
+        return true;
+    }
     (info->raw_data_in ? write_planes : write_rows)(info, &e->view);
     jpeg_finish_compress(info);
     e->size = e->capacity - w->destination.free_in_buffer;
     return true;
 }
 
-bool jpeg_encode(struct encoding *encoding, struct error *err)
+static bool run_writer(struct encoding *encoding, struct jpeg_header *header_only,
+                       struct error *err)
 {
     struct writer w = {0};
     w.info.err = jpeg_trap_init(&w.trap, err);
-    const bool ok = encode(&w, encoding);
+    const bool ok = encode(&w, encoding, header_only);
     jpeg_destroy_compress(&w.info);
     return ok;
+}
+
+bool jpeg_encode(struct encoding *encoding, struct error *err)
+{
+    return run_writer(encoding, NULL, err);
+}
+
+bool jpeg_write_baseline(struct encoding *encoding, struct jpeg_header *header, struct error *err)
+{
+    return run_writer(encoding, header, err);
 }

@@ -90,9 +90,9 @@ static bool prepare_upload(struct request *r, struct error *err)
         return FAIL(err, STATUS_BAD_REQUEST,
                     "/v1/batch takes a multipart form, as curl -F file=@a.jpg sends");
 
-    /* A raw frame lands where the GPU will read it. A batch may turn out to hold some. */
+    /* A batch may turn out to hold raw frames. */
     r->upload = (struct upload){
-        .kind = batch || r->query.src_format ? place->backend->image_kind : MEMORY_PLAIN,
+        .kind = workplace_upload_kind(place, batch || r->query.src_format),
         .limit = r->service->config->max_body,
         .expected = declared_length(r),
         .wanted = SIZE_MAX,

@@ -120,21 +120,34 @@ bool plan_make(struct plan *plan, const struct params *params, const struct sour
     return true;
 }
 
+bool plan_require_ops(struct plan *plan, const struct source *source, uint64_t max_pixels,
+                      struct error *err)
+{
+    if (plan->op_count)
+        return true;
+    const struct shortcuts shortcuts = shortcuts_choose(plan, source);
+    plan->output = output_layout(plan, &shortcuts);
+    return plan_add_ops(plan, source, &shortcuts, max_pixels, err);
+}
+
 void plan_free(struct plan *plan)
 {
     free(plan->ops);
     plan->ops = NULL;
 }
 
-void plan_write_tables(const struct plan *plan, uint8_t *tables)
+void plan_write_tables(const struct plan *plan, uint8_t *tables,
+                       void (*write_axis)(const struct axis *axis, uint8_t *tables))
 {
     const struct target *target = &plan->ops[0].target;
     memcpy(tables, plan->ops, plan->op_count * sizeof *plan->ops);
     if (target->sample_size > 1)
         tensor_write_floats(plan->params, format_channels(target->format),
                             (uint32_t *)(tables + target->floats));
-    for (unsigned i = 0; i < plan->op_count; i++) {
-        axis_write(&plan->ops[i].x, tables);
-        axis_write(&plan->ops[i].y, tables);
+    for (const struct op *op = plan->ops; op < plan->ops + plan->op_count; op++) {
+        if (op > plan->ops && op->x.spans == op[-1].x.spans) /* Cr shares Cb's */
+            continue;
+        write_axis(&op->x, tables);
+        write_axis(&op->y, tables);
     }
 }

@@ -35,11 +35,16 @@ struct plan {
 bool plan_make(struct plan *plan, const struct params *params, const struct source *source,
                uint64_t max_pixels, struct error *err);
 
+/* Gives a plan without ops one that copies, for a decode that will lie in the GPU's memory. */
+bool plan_require_ops(struct plan *plan, const struct source *source, uint64_t max_pixels,
+                      struct error *err);
+
 /* Accepts a zeroed plan, or one that plan_make() refused. */
 void plan_free(struct plan *plan);
 
 /* Writes the ops, then their taps and floats, to `table_size` bytes aligned to 16. */
-void plan_write_tables(const struct plan *plan, uint8_t *tables);
+void plan_write_tables(const struct plan *plan, uint8_t *tables,
+                       void (*write_axis)(const struct axis *axis, uint8_t *tables));
 
 /* Where the result's pixels begin in the output buffer, after any .npy header. */
 static inline size_t plan_output_begin(const struct plan *plan)

@@ -88,10 +88,13 @@ static void add_plane_ops(struct plan *plan, const struct shortcuts *s)
     for (int i = 0; i < 3; i++) {
         const struct layout output = layout_plane(&plan->output, i);
         struct op *op = &plan->ops[i];
+        if (i < 2)
+            set_axes(op, plan, &plan->geometry, i ? chroma : luma);
+        else
+            *op = op[-1];
         op->source = layout_plane(&plan->decode.layout, i);
         op->channels = 1;
         op->target = picture_target(&output);
-        set_axes(op, plan, &plan->geometry, i ? chroma : luma);
     }
 }
 

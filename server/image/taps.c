@@ -206,7 +206,7 @@ struct axis axis_make(const struct sampling *s, size_t *table_size)
         .spans = *table_size,
     };
     axis.weights = axis.spans + ROUND_UP(s->outputs * sizeof(struct span), 16);
-    *table_size = axis.weights + (size_t)s->outputs * axis.stride * sizeof(int16_t);
+    *table_size = axis_table_end(&axis);
     return axis;
 }
 

@@ -51,6 +51,12 @@ void axis_write(const struct axis *axis, uint8_t *tables);
 /* Whether each output is one input, in order. */
 bool axis_is_copy(const struct axis *axis);
 
+/* Its spans and weights lie together, up to here. */
+PIXEL_FN size_t axis_table_end(const struct axis *axis)
+{
+    return axis->weights + (size_t)axis->sampling.outputs * axis->stride * sizeof(int16_t);
+}
+
 PIXEL_FN const struct span *axis_spans(const struct axis *axis, const uint8_t *tables)
 {
     return (const struct span *)(tables + axis->spans);

@@ -76,20 +76,21 @@ static void requeue(struct pipeline *p, struct job *job)
 
 /*
  * Does one file. The rest of a batch goes to the back of the queue, where idle workers share it
- * and other requests get their turn. Raw frames go one after another, though: the GPU reads them
- * in the upload, and managed memory belongs to one stream at a time.
+ * and other requests get their turn. In managed memory the files go one after another, though:
+ * the GPU reads them in the upload, which belongs to one stream at a time.
  * Returns whether the job is over.
  */
-static bool take_turn(struct pipeline *p, int lane, struct job *job)
+static bool take_turn(struct pipeline *p, struct job *job)
 {
     if (!job->opened && !open_job(job))
         return true;
     const unsigned file = job->next_file++;
-    const bool more = job->next_file < job->file_count, in_order = job->outputs[0].src_format;
+    const bool more = job->next_file < job->file_count;
+    const bool in_order = p->config.place.backend->lends_whole_buffers;
 
     if (more && !in_order)
         requeue(p, job);
-    process_file(&p->config.place, lane, job, file);
+    process_file(&p->config.place, job, file);
     if (--job->files_left == 0)
         return true;
     if (more && in_order)
@@ -111,7 +112,7 @@ static void *work(void *argument)
         struct job *job = unlink_job(p, &p->head);
         p->idle--;
         pthread_mutex_unlock(&p->lock);
-        const bool over = take_turn(p, (int)(worker - p->threads), job);
+        const bool over = take_turn(p, job);
         pthread_mutex_lock(&p->lock);
         p->idle++;
         if (over) { /* idle first, or the client's next request could find this worker busy */

@@ -6,7 +6,7 @@
 
 struct pipeline_config {
     struct workplace place;
-    unsigned workers;    /* each uses one of the back end's lanes */
+    unsigned workers;
     unsigned queue_size; /* jobs that may wait */
 };
 

@@ -1,164 +1,20 @@
 #include "pipeline/process.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "codec/codec.h"
+#include "pipeline/work.h"
 
-struct output {
-    struct plan plan;
-    struct result *result;
-    const struct codec *encoder; /* NULL for a tensor, whose pixels are its body */
-    struct output *leader;       /* the first output with the same decode; NULL if it failed */
-    struct buffer *pixels, *encoded;
-};
-
-struct work {
-    const struct workplace *place;
-    int lane;
-    struct job *job;
-    struct bytes file;
-    struct source source;
-    const struct codec *decoder; /* NULL for a raw frame */
-    struct output outputs[JOB_MAX_OUTPUTS];
-    unsigned count;
-    struct stats stats; /* what the outputs have in common */
-
-    /* Each decode uses these in turn. */
-    struct buffer *decoded, *tables, *scratch, *codec_room;
-};
-
-#define FOR_OUTPUTS(o, w) for (struct output *o = (w)->outputs; o < (w)->outputs + (w)->count; o++)
-
-static bool probe(struct bytes file, const struct params *params, struct source *source,
-                  const struct codec **decoder, struct error *err)
-{
-    *decoder = NULL;
-    if (!file.size)
-        return FAIL(err, STATUS_BAD_REQUEST, "the file is empty");
-    if (!params->src_format)
-        return (*decoder = codec_probe(file, source, err)) != NULL;
-    if (!source_from_params(source, params, err))
-        return false;
-    if (file.size < source->frame.size)
-        return FAIL(err, STATUS_BAD_IMAGE, "a %dx%d %s frame needs %zu bytes, and the body has %zu",
-                    source->width, source->height, source->format, source->frame.size, file.size);
-    return true;
-}
+/* As the stats name the GPU's codec. */
+static const char gpu_codec[] = "pinpix-cuda";
 
 bool process_probe(struct job *job)
 {
     const struct codec *decoder;
-    return probe(job->files[0], &job->outputs[0], &job->source, &decoder, &job->error);
+    return work_probe(job->files[0], &job->outputs[0], &job->source, &decoder, &job->error);
 }
 
-/* An output that cannot be planned fails alone. */
-static bool plan_outputs(struct work *w, struct error *err)
-{
-    const uint64_t limit = w->place->max_pixels;
-    const struct buffer *target = w->job->target;
-    uint64_t pixels = 0;
-    FOR_OUTPUTS (o, w) {
-        const struct params *params = &w->job->outputs[o - w->outputs];
-        if (!plan_make(&o->plan, params, &w->source, limit, &o->result->error))
-            continue;
-        o->encoder = codec_for_output(o->plan.format);
-        o->leader = o;
-        for (struct output *other = w->outputs; other < o && o->leader == o; other++)
-            if (other->leader && decode_equal(&other->plan.decode, &o->plan.decode))
-                o->leader = other;
-        pixels += o->plan.pixel_count;
-        if (target && o->plan.output.size > target->capacity)
-            return FAIL(err, STATUS_BAD_REQUEST,
-                        "the result has %zu bytes, and its shared buffer only %zu",
-                        o->plan.output.size, target->capacity);
-    }
-    if (pixels > limit)
-        return FAIL(err, STATUS_TOO_MANY_PIXELS,
-                    "the outputs together would have %" PRIu64 " pixels, which is over the limit "
-                    "of %" PRIu64 " (--max-pixels)",
-                    pixels, limit);
-    return true;
-}
-
-static struct buffer *pixels_of(const struct work *w, const struct output *o)
-{
-    return w->job->target ? w->job->target : o->pixels;
-}
-
-/* The outputs of one decode that have ops to run. */
-static struct task task_for(struct work *w, const struct output *leader)
-{
-    struct task task = {.source_buffer = w->job->frame, .tables = w->tables, .scratch = w->scratch};
-    FOR_OUTPUTS (o, w)
-        if (o->leader == leader && o->plan.op_count)
-            task.outputs[task.count++] =
-                (struct task_output){&o->plan, pixels_of(w, o), &o->result->stats};
-    return task;
-}
-
-/* A tensor that is the decode itself is decoded straight into its reply. */
-static struct output *decode_keeper(struct work *w, const struct output *leader)
-{
-    FOR_OUTPUTS (o, w)
-        if (o->leader == leader && !o->plan.op_count && !o->encoder)
-            return o;
-    return NULL;
-}
-
-static struct bytes profile_for(const struct work *w, const struct output *o)
-{
-    return (struct bytes){w->source.profile, o->plan.keeps_profile ? w->source.profile_size : 0};
-}
-
-/* Takes all the file's memory in one step. */
-static bool reserve(struct work *w, double deadline, struct error *err)
-{
-    const struct backend *backend = w->place->backend;
-    enum { DECODED, TABLES, SCRATCH, CODEC_ROOM, SHARED_CLAIMS };
-    struct claim claims[SHARED_CLAIMS + 2 * JOB_MAX_OUTPUTS] = {
-        [DECODED] = {backend->image_kind, 0, &w->decoded},
-        [TABLES] = {backend->image_kind, 0, &w->tables},
-        [SCRATCH] = {backend->scratch_kind, 0, &w->scratch},
-        [CODEC_ROOM] = {MEMORY_OUTSIDE, 0, &w->codec_room},
-    };
-    size_t count = SHARED_CLAIMS;
-
-    FOR_OUTPUTS (o, w) {
-        if (!o->leader)
-            continue;
-        const struct output *keeper = decode_keeper(w, o->leader);
-        const struct encode_needs needs =
-            o->encoder ? o->encoder->encode_needs(&o->plan.output, profile_for(w, o).size)
-                       : (struct encode_needs){0};
-        const bool has_pixels = (o->plan.op_count || o == keeper) && !w->job->target;
-        const size_t pixels = has_pixels ? o->plan.output.size : 0;
-        claims[count++] = (struct claim){backend->image_kind, pixels, &o->pixels};
-        claims[count++] = (struct claim){MEMORY_PLAIN, needs.output, &o->encoded};
-
-        const struct task task = task_for(w, o);
-        const size_t shared[SHARED_CLAIMS] = {
-            [DECODED] = keeper || !w->decoder ? 0 : o->plan.decode.layout.size,
-            [TABLES] = task_table_size(&task),
-            [SCRATCH] = task.count ? backend->ops->scratch_size(backend, &task) : 0,
-            [CODEC_ROOM] = MAX(needs.memory, w->source.decode_memory),
-        };
-        for (int i = 0; i < SHARED_CLAIMS; i++)
-            claims[i].size = MAX(claims[i].size, shared[i]);
-    }
-
-    const struct buffer *upload = w->job->upload;
-    const size_t held = (upload ? upload : w->job->frame)->capacity;
-    if (!pool_acquire(w->place->pool, claims, count, held, deadline, err))
-        return false;
-    w->stats.pool_hit = !upload || !upload->fresh;
-    for (size_t i = 0; i < count; i++)
-        w->stats.pool_hit &= !*claims[i].buffer || !(*claims[i].buffer)->fresh;
-    return true;
-}
-
-/* Gives the task its source: the upload itself for a raw frame, else a pool buffer. */
+/* Gives the task its pixels: the upload itself for a raw frame, else a pool buffer. */
 static bool decode(struct work *w, const struct output *leader, struct task *task,
                    struct stats *stats, struct error *err)
 {
@@ -169,7 +25,7 @@ static bool decode(struct work *w, const struct output *leader, struct task *tas
                          err);
     }
 
-    const struct output *keeper = decode_keeper(w, leader);
+    const struct output *keeper = work_keeper(w, leader);
     struct buffer *buffer = task->source_buffer = keeper ? keeper->pixels : w->decoded;
     if (!view_init(&task->source, buffer->data, buffer->capacity, &decode->layout, err))
         return false;
@@ -182,28 +38,58 @@ static bool decode(struct work *w, const struct output *leader, struct task *tas
     return ok;
 }
 
-static bool encode(struct work *w, struct output *o, struct view view, struct error *err)
+static struct encoding encoding_for(const struct work *w, const struct output *o, struct view view)
+{
+    return (struct encoding){.view = view,
+                             .quality = o->plan.params->quality,
+                             .profile = work_profile(w, o),
+                             .out = o->encoded->data,
+                             .capacity = o->encoded->capacity};
+}
+
+static bool write_header(const struct work *w, struct output *o, struct error *err)
+{
+    struct encoding encoding = encoding_for(w, o, (struct view){.layout = o->plan.output});
+    return jpeg_write_baseline(&encoding, &o->header, err);
+}
+
+static struct bytes close_jpeg(const struct output *o, const struct task *task)
+{
+    const struct task_output *made = task->outputs;
+    while (made->plan != &o->plan)
+        made++;
+    const size_t size = o->header.size + made->encoded;
+    memcpy(o->encoded->data + size, JPEG_END, JPEG_END_SIZE);
+    return (struct bytes){o->encoded->data, size + JPEG_END_SIZE};
+}
+
+static struct bytes close_tensor(const struct work *w, const struct output *o,
+                                 const struct task *task)
+{
+    const size_t header = o->plan.format == FORMAT_NPY ? NPY_HEADER_SIZE : 0;
+    const size_t begin = plan_output_begin(&o->plan) - header;
+    uint8_t *body = (o->plan.op_count ? work_pixels(w, o)->data : task->source.data) + begin;
+    if (header)
+        tensor_write_npy_header(&o->plan.tensor, body);
+    return (struct bytes){body, o->plan.output.size - begin};
+}
+
+static bool make_body(struct work *w, struct output *o, const struct task *task, struct error *err)
 {
     struct result *result = o->result;
-    if (!o->encoder) { /* what follows the header is not a picture, so it has no view */
-        const size_t header = o->plan.format == FORMAT_NPY ? NPY_HEADER_SIZE : 0;
-        const size_t begin = plan_output_begin(&o->plan) - header;
-        uint8_t *body = (o->plan.op_count ? pixels_of(w, o)->data : view.data) + begin;
-        if (header)
-            tensor_write_npy_header(&o->plan.tensor, body);
-        result->body = (struct bytes){body, o->plan.output.size - begin};
+    if (o->gpu_encodes || !o->encoder) {
+        result->body = o->gpu_encodes ? close_jpeg(o, task) : close_tensor(w, o, task);
         return true;
     }
+    struct view view = task->source;
     if (o->plan.op_count &&
         !view_init(&view, o->pixels->data, o->pixels->capacity, &o->plan.output, err))
         return false;
 
     const double start = clock_ms();
-    struct encoding encoding = {
-        view, o->plan.params->quality, profile_for(w, o), o->encoded->data, o->encoded->capacity,
-        0};
+    struct encoding encoding = encoding_for(w, o, view);
     const bool ok = o->encoder->encode(&encoding, err);
-    result->stats.ms[STAGE_ENCODE] = clock_ms() - start;
+    result->stats.ms[STAGE_ENCODE] += clock_ms() - start;
     result->body = (struct bytes){encoding.out, encoding.size};
     return ok;
 }
@@ -224,34 +110,44 @@ static void describe(const struct work *w, const struct output *o)
     result->source_format = w->source.format;
     result->source_size = plan->params->orient ? geometry_upright_size(&w->source) : stored;
     result->memory = w->job->frame ? w->job->frame->mode : w->place->backend->memory;
-    result->decoder = w->decoder ? w->decoder->library : "none";
-    result->encoder = o->encoder ? o->encoder->library : "none";
+    result->decoder = o->gpu_decodes ? gpu_codec : w->decoder ? w->decoder->library : "none";
+    result->encoder = o->gpu_encodes ? gpu_codec : o->encoder ? o->encoder->library : "none";
     result->stats.ms[STAGE_TOTAL] = clock_ms() - w->job->began;
 }
 
-/* Makes all the outputs of one decode. */
-static void make_group(struct work *w, const struct output *leader)
+/* Makes all the outputs of one decode. False if the GPU's codec refused; w->stats tells why. */
+static bool make_group(struct work *w, const struct output *leader)
 {
-    struct task task = task_for(w, leader);
+    struct task task = work_task(w, leader);
     struct stats stats = w->stats;
     struct error err = {0};
 
-    bool ok = decode(w, leader, &task, &stats, &err);
+    bool ok = leader->gpu_decodes || decode(w, leader, &task, &stats, &err);
+    stats.decode_uses = 0;
     FOR_OUTPUTS (o, w)
         stats.decode_uses += o->leader == leader;
-    FOR_OUTPUTS (o, w)
-        if (o->leader == leader)
-            o->result->stats = stats;
-    ok = ok && (!task.count || backend_run(w->place->backend, w->lane, &task, &err));
+    FOR_OUTPUTS (o, w) {
+        if (o->leader != leader)
+            continue;
+        o->result->stats = stats;
+        ok = ok && (!o->gpu_encodes || write_header(w, o, &err));
+    }
+    ok = ok && (!task.count || backend_run(w->place->backend, &task, &err));
 
+    if (ok && task.refusal) {
+        w->stats = *task.outputs[0].stats; /* what the try cost stays on the bill */
+        w->stats.fallback = task.refusal;
+        return false;
+    }
     FOR_OUTPUTS (o, w) {
         if (o->leader != leader)
             continue;
         if (!ok)
             o->result->error = err;
-        else if (encode(w, o, task.source, &o->result->error))
+        else if (make_body(w, o, &task, &o->result->error))
             describe(w, o);
     }
+    return true;
 }
 
 /*
@@ -272,81 +168,106 @@ static void compact(struct pool *pool, struct result *result)
     result->buffer = small;
 }
 
-/* Hands each result its buffer, and gives the rest back. */
-static void finish(struct work *w)
+static void hand_over(struct work *w, struct output *o)
+{
+    struct buffer **body = o->encoder ? &o->encoded : &o->pixels;
+    o->result->buffer = *body;
+    *body = NULL;
+    pool_lend(w->place->pool, o->result->buffer);
+    if (o->encoder && w->job->file_count > 1)
+        compact(w->place->pool, o->result);
+}
+
+static void give_back(struct work *w)
 {
     struct pool *pool = w->place->pool;
-    const bool reusable = !w->place->backend->lost;
+    FOR_OUTPUTS (o, w)
+        plan_free(&o->plan);
+    source_free(&w->source);
+    pool_release(pool, &w->codec_room);
+    if (w->place->backend->lost)
+        return;
 
     FOR_OUTPUTS (o, w) {
-        struct result *result = o->result;
-        if (!result->error.status) {
-            struct buffer **body = o->encoder ? &o->encoded : &o->pixels;
-            result->buffer = *body;
-            *body = NULL;
-            pool_lend(pool, result->buffer);
-            if (o->encoder && w->job->file_count > 1)
-                compact(pool, result);
-        }
-        if (reusable)
-            pool_release(pool, &o->pixels);
+        pool_release(pool, &o->pixels);
         pool_release(pool, &o->encoded);
-        plan_free(&o->plan);
     }
-    if (reusable) {
-        pool_release(pool, &w->decoded);
-        pool_release(pool, &w->tables);
-        pool_release(pool, &w->scratch);
-    }
-    pool_release(pool, &w->codec_room);
-    source_free(&w->source);
+    pool_release(pool, &w->decoded);
+    pool_release(pool, &w->tables);
+    pool_release(pool, &w->scratch);
 }
 
-static bool prepare(struct work *w, struct error *err)
+static bool uses_gpu_codec(struct work *w)
 {
-    const struct job *job = w->job;
-    const double start = clock_ms();
-    if (!probe(w->file, &job->outputs[0], &w->source, &w->decoder, err) ||
-        !source_check_size(&w->source, w->place->max_pixels, err) || !plan_outputs(w, err))
-        return false;
-
-    /* A lone file has not started until it has memory. A batch that has begun goes on. */
-    const double planned = clock_ms();
-    const double deadline =
-        job->file_count == 1 ? job->submitted + job->max_wait : planned + w->place->timeout_ms;
-    if (!reserve(w, deadline, err))
-        return false;
-
-    w->stats.received = job->frame ? 0 : w->file.size;
-    w->stats.host_copied = w->decoder ? 0 : job->host_copied;
-    w->stats.ms[STAGE_RECEIVE] = job->submitted - job->began;
-    w->stats.ms[STAGE_QUEUE] = start - job->submitted + clock_ms() - planned;
-    return true;
+    bool uses = false;
+    FOR_OUTPUTS (o, w)
+        uses |= o->gpu_decodes || o->gpu_encodes;
+    return uses;
 }
 
-void process_file(const struct workplace *place, int lane, struct job *job, unsigned index)
+/* False if the file must be tried again without the GPU's codec. */
+static bool make_all(struct work *w, double deadline)
 {
-    struct work w = {
-        .place = place,
-        .lane = lane,
-        .job = job,
-        .file = job->files[index],
-        .count = job->output_count,
-    };
-    FOR_OUTPUTS (o, &w)
-        o->result = &job->results[index * w.count + (o - w.outputs)];
-
     struct error err = {0};
-    prepare(&w, &err);
-    FOR_OUTPUTS (o, &w) {
-        if (!err.status && place->backend->lost)
+    if (work_plan(w, &err)) {
+        const double planned = clock_ms();
+        work_reserve(w, deadline, &err);
+        w->stats.ms[STAGE_QUEUE] += clock_ms() - planned;
+        /* The GPU keeps every coefficient, where libjpeg needs only a few rows of them. */
+        if (err.status == STATUS_TOO_MANY_PIXELS && uses_gpu_codec(w)) {
+            w->stats.fallback = "pool_size";
+            return false;
+        }
+    }
+    w->stats.host_copied = w->decoder ? 0 : w->job->host_copied;
+
+    FOR_OUTPUTS (o, w) {
+        if (!err.status && w->place->backend->lost)
             error_set(&err, STATUS_INTERNAL, "the GPU has failed, and the server is stopping");
         if (o->result->error.status || o->result->body.data)
             continue;
         if (err.status)
             o->result->error = err;
-        else
-            make_group(&w, o);
+        else if (!make_group(w, o))
+            return false;
     }
-    finish(&w);
+    return true;
+}
+
+static bool try_file(struct work *w, struct result *results, double deadline)
+{
+    FOR_OUTPUTS (o, w) {
+        *o = (struct output){.result = &results[o - w->outputs]};
+        *o->result = (struct result){0};
+    }
+    const bool done = make_all(w, deadline);
+    FOR_OUTPUTS (o, w)
+        if (done && !o->result->error.status)
+            hand_over(w, o);
+    give_back(w);
+    return done;
+}
+
+void process_file(const struct workplace *place, struct job *job, unsigned index)
+{
+    const double start = clock_ms();
+    struct result *results = &job->results[index * job->output_count];
+    struct work w = {
+        .place = place,
+        .job = job,
+        .file = job->files[index],
+        .jpeg_codec = place->backend->jpeg_codec,
+        .count = job->output_count,
+        .stats = {.ms = {[STAGE_RECEIVE] = job->submitted - job->began,
+                         [STAGE_QUEUE] = start - job->submitted},
+                  .received = job->frame ? 0 : job->files[index].size,
+                  .pool_hit = true},
+    };
+
+    /* A lone file has not started until it has memory. A batch that has begun goes on. */
+    if (try_file(&w, results,
+                 job->file_count == 1 ? job->submitted + job->max_wait : start + place->timeout_ms))
+        return;
+    w.jpeg_codec = JPEG_ON_CPU;
+    try_file(&w, results, clock_ms() + place->timeout_ms);
 }

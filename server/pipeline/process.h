@@ -19,8 +19,16 @@ static inline double workplace_max_wait(const struct workplace *place, const str
                                               : place->timeout_ms;
 }
 
+/* The memory for an upload: the GPU's own kind if it may come to read it there. */
+static inline enum memory_kind workplace_upload_kind(const struct workplace *place,
+                                                     bool maybe_frame)
+{
+    const struct backend *backend = place->backend;
+    return maybe_frame || backend->jpeg_codec != JPEG_ON_CPU ? backend->image_kind : MEMORY_PLAIN;
+}
+
 /* Fills the results of one of the job's files, each with its body or its error. */
-void process_file(const struct workplace *place, int lane, struct job *job, unsigned index);
+void process_file(const struct workplace *place, struct job *job, unsigned index);
 
 /* Reads the first file's header into job->source. */
 bool process_probe(struct job *job);

@@ -57,7 +57,7 @@ json_t *report_stats(const struct backend *backend, const struct result *result)
         "zero_copy", stats_zero_copy(s),
         "decoder", result->decoder,
         "encoder", result->encoder,
-        "batch", 1, /* requests never share launches */
+        "batch", MAX(s->batch, 1),
         "pool_hit", s->pool_hit,
         "launches", s->launches,
         "decode_uses", s->decode_uses,
@@ -75,6 +75,8 @@ json_t *report_stats(const struct backend *backend, const struct result *result)
             "height", result->source_size.y,
         "output", output(result));
     /* clang-format on */
+    if (s->fallback)
+        json_object_set_new(json, "fallback", json_string(s->fallback));
     if (!result->stacked)
         json_object_set_new(json, "to_source", matrix(result->to_source));
     return json;

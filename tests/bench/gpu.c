@@ -66,7 +66,7 @@ static void bench_bus(size_t size)
     CUDA(cudaFreeHost, host);
 }
 
-static uint8_t *device_copy(const uint8_t *data, size_t size)
+static void *device_copy(const void *data, size_t size)
 {
     void *copy;
     CUDA(cudaMalloc, &copy, size);
@@ -83,30 +83,38 @@ static void bench_kernels(const char *query)
     uint8_t *host = allocate(MAX(frame * frames, plan.table_size));
     fill_with_noise(host, frame * frames);
     uint8_t *sources = device_copy(host, frame * frames);
-    plan_write_tables(&plan, host);
+    plan_write_tables(&plan, host, axis_write);
 
-    struct launch launch = {
-        plan.ops,
-        plan.op_count,
-        {device_copy(host, plan.table_size), NULL, plan.source_begin, plan.source_end,
-         device_copy(NULL, plan.between_size), device_copy(NULL, plan.output.size)},
-        false,
-        device.multiprocessors,
-    };
+    /* Every frame has its own items, so that none is uploaded between the events. */
+    struct gpu_op *items = allocate(frames * plan.op_count * sizeof *items);
+    struct gpu_op item = {.tables = device_copy(host, plan.table_size),
+                          .source_begin = plan.source_begin,
+                          .source_end = plan.source_end,
+                          .between = device_copy(NULL, plan.between_size),
+                          .output = device_copy(NULL, plan.output.size)};
+    for (size_t i = 0; i < frames * plan.op_count; i++) {
+        item.source = sources + i / plan.op_count * frame;
+        item.index = i % plan.op_count;
+        item.op = &plan.ops[item.index];
+        items[i] = item;
+    }
+    struct gpu_op *on_device = device_copy(items, frames * plan.op_count * sizeof *items);
+
     double ms[WARM_UP + ROUNDS];
     unsigned launches = 0;
+    const struct gpu_queue queue = {stream, device.multiprocessors, &launches};
     for (size_t i = 0; i < COUNT_OF(ms); i++) {
-        launch.on.source = sources + i % frames * frame;
+        const size_t first = i % frames * plan.op_count;
         CUDA(cudaEventRecord, events[0], stream);
-        CUDA(kernels_launch, &launch, stream, &launches);
+        CUDA(launch_ops, items + first, on_device + first, plan.op_count, &queue);
         ms[i] = stop_timing();
     }
     printf("{\"kernel\": %.5f}\n", quantile(ms + WARM_UP, ROUNDS, 0.5));
 
-    CUDA(cudaFree, (void *)launch.on.tables);
-    CUDA(cudaFree, launch.on.between);
-    CUDA(cudaFree, launch.on.output);
-    CUDA(cudaFree, sources);
+    const void *used[] = {item.tables, item.between, item.output, sources, on_device};
+    for (size_t i = 0; i < COUNT_OF(used); i++)
+        CUDA(cudaFree, (void *)used[i]);
+    free(items);
     free(host);
     plan_free(&plan);
 }
@@ -118,19 +126,20 @@ static void run_lane(int lane)
 {
     struct error lane_error;
     for (int i = 0; i < ROUNDS; i++)
-        if (!backend_run(backend, lane, &tasks[lane], &lane_error))
+        if (!backend_run(backend, &tasks[lane], &lane_error))
             die("%s", lane_error.message);
 }
 
 static void prepare_task(struct task *task, struct pool *pool)
 {
     const struct layout *layout = &plan.decode.layout;
-    *task = (struct task){.outputs = {{&plan, NULL, allocate(sizeof(struct stats))}}, .count = 1};
+    *task = (struct task){.outputs = {{.plan = &plan, .stats = allocate(sizeof(struct stats))}},
+                          .count = 1};
     const struct claim claims[] = {
         {backend->image_kind, layout->size, &task->source_buffer},
         {backend->image_kind, plan.output.size, &task->outputs[0].buffer},
         {backend->image_kind, plan.table_size, &task->tables},
-        {backend->scratch_kind, backend->ops->scratch_size(backend, task), &task->scratch},
+        {backend->scratch_kind, backend_needs(backend, task).scratch, &task->scratch},
     };
     MUST(pool_acquire(pool, claims, COUNT_OF(claims), 0, 0, &err) &&
          view_init(&task->source, task->source_buffer->data, layout->size, layout, &err));
@@ -140,7 +149,7 @@ static void prepare_task(struct task *task, struct pool *pool)
 static void bench_lanes(int lanes, const char *query)
 {
     MUST(query_plan(&plan, &params, NULL, query, &err));
-    MUST(backend = backend_create(&(struct backend_config){BACKEND_CUDA, MODE_AUTO, 0, lanes, NULL},
+    MUST(backend = backend_create(&(struct backend_config){.kind = BACKEND_CUDA, .threads = lanes},
                                   &err));
     struct pool *pool = pool_create(&(struct pool_config){4 * GIB, 0, backend->allocator});
     tasks = allocate(lanes * sizeof *tasks);

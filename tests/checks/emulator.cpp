@@ -15,7 +15,6 @@
 #undef __launch_bounds__
 #define __shared__ static
 #define __launch_bounds__(...)
-#define __noinline__
 
 namespace
 {
@@ -25,11 +24,11 @@ struct Barrier {
 };
 
 struct Thread {
-    ucontext_t context;
+    void *resume[5];
     const Barrier *awaited;
     unsigned awaited_pass;
     bool done;
-    alignas(16) char stack[32 * 1024];
+    alignas(16) char stack[64 * 1024];
 };
 
 constexpr unsigned BLOCK = 256, WARP = 32;
@@ -37,8 +36,21 @@ constexpr unsigned BLOCK = 256, WARP = 32;
 uint3 threadIdx, blockIdx;
 dim3 gridDim;
 Thread threads[BLOCK];
-ucontext_t scheduler;
+void *scheduler[5];
 Barrier block_barrier, warp_barriers[BLOCK / WARP];
+
+/* The context functions make system calls, so they only start a thread; these builtins switch. */
+__attribute__((noinline, no_sanitize("address"))) void jump(void **to)
+{
+    __builtin_longjmp(to, 1);
+}
+
+__attribute__((noinline, no_sanitize("address"))) void switch_to(void **to, void **from)
+{
+    if (!__builtin_setjmp(from))
+        jump(to);
+    asm volatile("" ::: "memory"); /* other threads have run */
+}
 
 void wait_at(Barrier &barrier, unsigned members)
 {
@@ -47,7 +59,7 @@ void wait_at(Barrier &barrier, unsigned members)
     self.awaited_pass = barrier.passed + 1;
     if (++barrier.arrived == members)
         barrier = {0, barrier.passed + 1};
-    swapcontext(&self.context, &scheduler);
+    switch_to(scheduler, self.resume);
 }
 
 void __syncthreads()
@@ -80,6 +92,27 @@ uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t order)
     return result;
 }
 
+uint32_t __popc(uint32_t value)
+{
+    return __builtin_popcount(value);
+}
+
+/* Threads are never interrupted between barriers, so these need nothing special. */
+uint32_t atomicAdd(uint32_t *to, uint32_t value)
+{
+    return (*to += value) - value;
+}
+
+void atomicMin(uint32_t *to, uint32_t value)
+{
+    *to = value < *to ? value : *to;
+}
+
+void atomicMax(uint32_t *to, uint32_t value)
+{
+    *to = value > *to ? value : *to;
+}
+
 template <typename T>
 T __ldg(const T *from)
 {
@@ -88,20 +121,36 @@ T __ldg(const T *from)
 
 } // namespace
 
-#include "backend/cuda/kernels.cu" // NOLINT(bugprone-suspicious-include)
+#include "backend/cuda/jpeg/decode.cu" // NOLINT(bugprone-suspicious-include)
+#include "backend/cuda/jpeg/encode.cu" // NOLINT(bugprone-suspicious-include)
+#include "backend/cuda/resample.cu"    // NOLINT(bugprone-suspicious-include)
 
 namespace
 {
 
 static_assert(THREADS == BLOCK, "the emulator runs blocks of one size");
 
-Kernel kernel;
-gpu_operands operands;
+/* Every kernel takes one pointer. */
+void (*kernel)(void *);
+void *operands;
 
 void run_thread()
 {
-    kernel(operands);
-    threads[threadIdx.x].done = true;
+    for (Thread &self = threads[threadIdx.x];; self.done = true) {
+        switch_to(scheduler, self.resume);
+        kernel(operands);
+    }
+}
+
+__attribute__((noinline)) void start_thread(Thread &thread)
+{
+    static ucontext_t context;
+    getcontext(&context);
+    context.uc_stack = {thread.stack, 0, sizeof thread.stack};
+    makecontext(&context, run_thread, 0);
+    if (!__builtin_setjmp(scheduler))
+        setcontext(&context);
+    asm volatile("" ::: "memory");
 }
 
 /* False if threads wait at a barrier that others never reach. */
@@ -109,13 +158,12 @@ bool run_block()
 {
     static bool backwards;
     backwards = !backwards;
-    for (Thread &thread : threads) {
-        getcontext(&thread.context);
-        thread.context.uc_stack = {thread.stack, 0, sizeof thread.stack};
-        thread.context.uc_link = &scheduler;
+    for (threadIdx.x = 0; threadIdx.x < BLOCK; threadIdx.x++) {
+        Thread &thread = threads[threadIdx.x];
+        if (!thread.resume[0])
+            start_thread(thread);
         thread.awaited = nullptr;
         thread.done = false;
-        makecontext(&thread.context, run_thread, 0);
     }
 
     unsigned left = BLOCK;
@@ -126,7 +174,7 @@ bool run_block()
             Thread &thread = threads[threadIdx.x];
             if (thread.done || (thread.awaited && thread.awaited->passed < thread.awaited_pass))
                 continue;
-            swapcontext(&scheduler, &thread.context);
+            switch_to(thread.resume, scheduler);
             left -= thread.done;
             moved = true;
         }
@@ -141,8 +189,8 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 grid, dim3 block, void **arg
 {
     if (block.x != BLOCK || !grid.x || !grid.y || !grid.z || grid.y > 65535 || grid.z > 65535)
         return cudaErrorInvalidConfiguration;
-    kernel = reinterpret_cast<Kernel>(const_cast<void *>(func));
-    operands = *static_cast<gpu_operands *>(args[0]);
+    kernel = reinterpret_cast<void (*)(void *)>(const_cast<void *>(func));
+    operands = *static_cast<void **>(args[0]);
     gridDim = grid;
     for (blockIdx.z = 0; blockIdx.z < grid.z; blockIdx.z++)
         for (blockIdx.y = 0; blockIdx.y < grid.y; blockIdx.y++)
@@ -167,6 +215,12 @@ cudaError_t cudaFree(void *devPtr)
 cudaError_t cudaMemcpy(void *dst, const void *src, size_t count, cudaMemcpyKind)
 {
     memcpy(dst, src, count);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemset(void *devPtr, int value, size_t count)
+{
+    memset(devPtr, value, count);
     return cudaSuccess;
 }
 

@@ -47,7 +47,7 @@ def serve(cpu_server):
 
 @pytest.mark.parametrize(
     "device, fail, cause",
-    [("none", None, "cudaGetDeviceCount"), ("card", "kernels_load:1:209", "loading the kernels")],
+    [("none", None, "cudaGetDeviceCount"), ("card", "load_op_kernels:1:209", "loading the kernels")],
 )
 def test_auto_falls_back_to_the_cpu_and_says_why(serve, device, fail, cause):
     server = serve(double(device, fail=fail))
@@ -95,7 +95,7 @@ def test_a_camera_frame_is_not_copied_before_the_gpu_sees_it(serve, device, mode
         ("card", "cudaMalloc:1:2"),
         ("card", "cudaHostAlloc:2:2"),
         ("card", "cudaMemcpyAsync:3:999"),
-        ("orin", "kernels_launch:1:701"),
+        ("orin", "launch_ops:1:701"),
         ("nano", "cudaStreamAttachMemAsync:5:999"),
         ("nano", "cudaStreamSynchronize:1:999"),
     ],
@@ -107,7 +107,7 @@ def test_a_failed_call_costs_one_request(serve, device, fail):
     server.wait_until_idle()
 
 
-@pytest.mark.parametrize("fail", ["kernels_launch:1:700", "cudaHostAlloc:2:719"])
+@pytest.mark.parametrize("fail", ["launch_ops:1:700", "cudaHostAlloc:2:719"])
 def test_a_sticky_error_is_answered_and_then_ends_the_process(serve, fail):
     server = serve(double("card", fail=fail))
     server.process(FRAME, **PARAMS).refused(500, "internal", fail.split(":")[2])

@@ -177,7 +177,7 @@ void trial_make(struct trial *t, unsigned seed, int longest)
         t->source[i] = (uint8_t)(harsh ? next(&m) % 2 * 255 : next(&m));
 
     t->tables = allocate(plan->table_size, 0);
-    plan_write_tables(plan, t->tables);
+    plan_write_tables(plan, t->tables, axis_write);
 
     uint8_t *scratch = allocate(plan->between_size, 0);
     t->expected = allocate(plan->output.size, TRIAL_FILLER);

@@ -31,7 +31,8 @@ static struct error err;
 /* Uses a card's second GPU, so that the double notices a thread that has not chosen it. */
 static bool start(const char *device, enum memory_mode mode)
 {
-    const struct backend_config config = {BACKEND_CUDA, mode, strcmp(device, "card") == 0, 2, NULL};
+    const struct backend_config config = {
+        .kind = BACKEND_CUDA, .memory = mode, .device = strcmp(device, "card") == 0, .threads = 2};
     backend = backend_create(&config, &err);
     pool = backend ? pool_create(&(struct pool_config){GIB, 0, backend->allocator}) : NULL;
     return pool != NULL;
@@ -48,12 +49,12 @@ static bool run(const struct trial *trial)
 {
     const struct plan *plan = &trial->plan;
     const struct layout *layout = &plan->decode.layout;
-    struct task task = {.outputs = {{plan, NULL, &stats}}, .count = 1};
+    struct task task = {.outputs = {{.plan = plan, .stats = &stats}}, .count = 1};
     const struct claim claims[] = {
         {backend->image_kind, layout->size + 3, &task.source_buffer},
         {backend->image_kind, plan->output.size, &task.outputs[0].buffer},
         {backend->image_kind, plan->table_size, &task.tables},
-        {backend->scratch_kind, backend->ops->scratch_size(backend, &task), &task.scratch},
+        {backend->scratch_kind, backend_needs(backend, &task).scratch, &task.scratch},
     };
     stats = (struct stats){0};
     if (!pool_acquire(pool, claims, COUNT_OF(claims), 0, 0, &err))
@@ -61,7 +62,7 @@ static bool run(const struct trial *trial)
 
     require(view_init(&task.source, task.source_buffer->data + 3, layout->size, layout, &err));
     memcpy(task.source.data, trial->source, layout->size);
-    const bool ok = backend_run(backend, 1, &task, &err);
+    const bool ok = backend_run(backend, &task, &err);
     const size_t begin = plan_output_begin(plan);
     if (ok && plan->output.format != PIXEL_YCBCR) /* whose padding nothing writes */
         assert_memory_equal(task.outputs[0].buffer->data + begin, trial->expected + begin,
@@ -222,7 +223,7 @@ static void lose_the_gpu(const char *call, int nth, int code)
 
 static void hit_a_sticky_error(void)
 {
-    lose_the_gpu("kernels_launch", 1, cudaErrorIllegalAddress);
+    lose_the_gpu("launch_ops", 1, cudaErrorIllegalAddress);
 }
 
 static void never_finish(void)

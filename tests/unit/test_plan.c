@@ -139,7 +139,7 @@ TEST(taps_keep_their_promises_at_any_ratio)
 
         uint8_t *tables = malloc(plan.table_size);
         require(tables);
-        plan_write_tables(&plan, tables);
+        plan_write_tables(&plan, tables, axis_write);
         for (unsigned k = 0; k < plan.op_count; k++)
             check_axis(&plan.ops[k].x, tables, query);
         free(tables);

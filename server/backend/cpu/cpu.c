@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/machine.h"
 
-static size_t scratch_size(const struct backend *backend, const struct task *task)
+static struct task_needs needs(const struct backend *backend, const struct task *task)
 {
     (void)backend;
     size_t size = 0;
@@ -20,13 +20,12 @@ static size_t scratch_size(const struct backend *backend, const struct task *tas
             size = MAX(size, need);
         }
     }
-    return size;
+    return (struct task_needs){.scratch = size};
 }
 
-static bool run(struct backend *backend, int lane, const struct task *task, struct error *err)
+static bool run(struct backend *backend, struct task *task, struct error *err)
 {
     (void)backend;
-    (void)lane;
     struct operands on = {
         .source = task->source.data,
         .source_capacity = task->source.capacity,
@@ -57,7 +56,7 @@ static void destroy(struct backend *backend)
 
 struct backend *cpu_create(const char *reason, struct error *err)
 {
-    static const struct backend_ops ops = {scratch_size, run, destroy, NULL, NULL};
+    static const struct backend_ops ops = {.needs = needs, .run = run, .destroy = destroy};
     struct backend *backend = malloc(sizeof *backend);
     if (!backend) {
         error_set(err, STATUS_INTERNAL, "out of memory");
@@ -70,6 +69,7 @@ struct backend *cpu_create(const char *reason, struct error *err)
         .image_kind = MEMORY_PLAIN,
         .scratch_kind = MEMORY_PLAIN,
         .allocator = plain_allocator,
+        .jpeg_codec = JPEG_ON_CPU,
     };
     snprintf(backend->device, sizeof backend->device, "CPU (%s)", filters_best()->name);
     snprintf(backend->reason, sizeof backend->reason, "%s", reason);

@@ -1,28 +1,34 @@
-/* Starts the CUDA back end, and gives each worker a lane. */
+/* Starts the CUDA back end. */
 #include "backend/cuda/cuda.h"
 
 #include <stdlib.h>
 
-#include "backend/cuda/kernels.h"
-#include "backend/cuda/lane.h"
+#include "backend/cuda/jpeg/setup.h"
+#include "backend/cuda/scheduler.h"
 #include "base/log.h"
+
+/* Enough to keep copies and kernels side by side. With more, batches get small and launches many.
+ */
+enum { LANES = 4 };
 
 struct cuda_backend {
     struct backend base;
     struct gpu_memory memory;
     struct gpu_memory registered; /* for clients' buffers */
+    struct scheduler scheduler;
     int lane_count;
-    struct lane lanes[];
+    struct lane lanes[MAX_LANES];
 };
 
-static size_t scratch_size(const struct backend *backend, const struct task *task)
+static struct task_needs needs(const struct backend *backend, const struct task *task)
 {
-    return lane_scratch_size(&((const struct cuda_backend *)backend)->memory, task);
+    const struct cuda_backend *cuda = (const struct cuda_backend *)backend;
+    return (struct task_needs){batch_table_size(task), batch_scratch_size(&cuda->memory, task)};
 }
 
-static bool run(struct backend *backend, int lane, const struct task *task, struct error *err)
+static bool run(struct backend *backend, struct task *task, struct error *err)
 {
-    return lane_run(&((struct cuda_backend *)backend)->lanes[lane], task, err);
+    return scheduler_run(&((struct cuda_backend *)backend)->scheduler, task, err);
 }
 
 static void adopt(struct backend *backend, struct buffer *buffer)
@@ -66,9 +72,18 @@ static struct gpu_memory memory_for(const struct device *device, enum memory_mod
                                &backend->lost, config->on_lost};
 }
 
+static bool load_all_kernels(struct error *err)
+{
+    static const char step[] = "loading the kernels";
+    return cuda_check(load_op_kernels(), step, err) &&
+           cuda_check(load_decode_kernels(), step, err) &&
+           cuda_check(load_encode_kernels(), step, err);
+}
+
 static bool start(struct cuda_backend *cuda, const struct backend_config *config, struct error *err)
 {
-    static const struct backend_ops ops = {scratch_size, run, destroy, adopt, disown};
+    static const struct backend_ops ops = {
+        needs, run, destroy, adopt, disown, decode_is_possible, encode_is_possible};
     struct device device;
     if (!device_open(&device, config->device, err))
         return false;
@@ -88,6 +103,8 @@ static bool start(struct cuda_backend *cuda, const struct backend_config *config
         .image_kind = MEMORY_SHARED,
         .scratch_kind = MEMORY_DEVICE,
         .allocator = gpu_allocator(&cuda->memory),
+        .jpeg_codec = config->jpeg_codec,
+        .lends_whole_buffers = mode == MODE_MANAGED,
         .device_memory = device.integrated ? 0 : device.memory,
     };
     snprintf(base->device, sizeof base->device, "%s", device.name);
@@ -96,17 +113,18 @@ static bool start(struct cuda_backend *cuda, const struct backend_config *config
     cuda->registered =
         memory_for(&device, device.can_register ? MODE_REGISTERED : MODE_PAGEABLE, base, config);
 
-    bool ok = cuda_check(kernels_load(), "loading the kernels", err) &&
-              try_allocation(&base->allocator, err);
-    while (ok && cuda->lane_count < config->lanes)
+    bool ok = load_all_kernels(err) && try_allocation(&base->allocator, err);
+    const int lanes = getenv("X_LANES") ? atoi(getenv("X_LANES")) : LANES;
+    while (ok && cuda->lane_count < MIN(config->threads, lanes))
         ok =
             lane_open(&cuda->lanes[cuda->lane_count++], &cuda->memory, device.multiprocessors, err);
+    scheduler_init(&cuda->scheduler, cuda->lanes, cuda->lane_count);
     return ok;
 }
 
 struct backend *cuda_create(const struct backend_config *config, struct error *err)
 {
-    struct cuda_backend *cuda = calloc(1, sizeof *cuda + config->lanes * sizeof *cuda->lanes);
+    struct cuda_backend *cuda = calloc(1, sizeof *cuda);
     if (!cuda) {
         error_set(err, STATUS_INTERNAL, "out of memory");
         return NULL;

@@ -1,4 +1,7 @@
-/* The kernels, behind plain C. */
+/*
+ * The kernels, behind plain C. Each launcher queues a fixed number of them, however many items it
+ * is given. It takes the items twice: on the host, to size the grids, and in device memory.
+ */
 #ifndef PINPIX_BACKEND_CUDA_KERNELS_H
 #define PINPIX_BACKEND_CUDA_KERNELS_H
 
@@ -8,31 +11,51 @@
 extern "C" {
 #endif
 
+#include "backend/cuda/jpeg/jobs.h"
 #include "image/op.h"
 
-/* A plan's memory, at addresses that kernels can use. */
-struct gpu_operands {
-    const uint8_t *tables; /* as plan_write_tables() wrote them; aligned to 16 */
+struct gpu_queue {
+    cudaStream_t stream;
+    int multiprocessors;
+    unsigned *launches; /* counts them */
+};
+
+/* One op and its memory, at addresses that kernels can use. */
+struct gpu_op {
+    const uint8_t *tables; /* its plan's, as plan_write_tables() wrote them; aligned to 16 */
     const uint8_t *source; /* byte `source_begin` of the decode; any alignment */
     size_t source_begin;   /* nothing outside this range is read */
     size_t source_end;
-    uint8_t *between; /* device memory, aligned to 16 */
+    uint8_t *between; /* its plan's; device memory, aligned to 16 */
     uint8_t *output;  /* aligned to its samples */
-};
 
-struct launch {
-    const struct op *ops; /* the host's copy, to size the grids. All alike in channels and width */
-    unsigned op_count;
-    struct gpu_operands on;
+    const struct op *op; /* the host's copy */
+    unsigned index;      /* among its plan's ops */
     bool source_is_host; /* reads cross a bus or miss the cache, so none should be repeated */
-    int multiprocessors;
 };
 
-/* Loads the kernels now rather than in a request. Fails if none was built for this GPU. */
-cudaError_t kernels_load(void);
+/* Ops of one kind share their kernels. */
+enum { OP_KINDS = 6 };
 
-/* Queues a fixed number of kernels, however many ops there are, and adds it to *launches. */
-cudaError_t kernels_launch(const struct launch *launch, cudaStream_t stream, unsigned *launches);
+static inline int op_kind(const struct op *op)
+{
+    return op->channels / 2 * 2 + op->wide;
+}
+
+/* The ops must all be of one kind. */
+cudaError_t launch_ops(const struct gpu_op *host, const struct gpu_op *device, unsigned count,
+                       const struct gpu_queue *queue);
+
+cudaError_t launch_decodes(const struct decode_job *host, struct decode_job *device, unsigned count,
+                           const struct gpu_queue *queue);
+
+cudaError_t launch_encodes(const struct encode_job *host, struct encode_job *device, unsigned count,
+                           const struct gpu_queue *queue);
+
+/* Load the kernels now rather than in a request. They fail if none was built for this GPU. */
+cudaError_t load_op_kernels(void);
+cudaError_t load_decode_kernels(void);
+cudaError_t load_encode_kernels(void);
 
 #ifdef __cplusplus
 }

@@ -1,18 +1,29 @@
-/*
- * A lane is one worker's stream. Lanes never wait for each other, so one request's copies overlap
- * another's kernels.
- */
+/* A lane runs one batch at a time on its own stream, so its copies overlap other lanes' kernels. */
 #ifndef PINPIX_BACKEND_CUDA_LANE_H
 #define PINPIX_BACKEND_CUDA_LANE_H
 
-#include "backend/cuda/memory.h"
+#include "backend/cuda/batch.h"
+
+/* Events, in the order in which a batch passes them. */
+enum mark {
+    MARK_START,
+    MARK_UPLOADED,
+    MARK_DECODED,
+    MARK_FILTERED,
+    MARK_ENCODED,
+    MARK_DOWNLOADED,
+    MARK_SIZES_KNOWN,
+    MARK_STREAMS_DOWNLOADED,
+    MARK_COUNT,
+};
 
 struct lane {
     const struct gpu_memory *memory;
     int multiprocessors;
     cudaStream_t stream;
-    /* Before and after the source's copy; then after each output's kernels, and its copy. */
-    cudaEvent_t events[2 + 2 * TASK_MAX_OUTPUTS];
+    cudaEvent_t events[MARK_COUNT];
+    uint8_t *items, *device_items; /* the first is pinned */
+    struct batch batch;
 };
 
 /* Call lane_close() afterwards, even on failure. */
@@ -20,10 +31,7 @@ bool lane_open(struct lane *lane, const struct gpu_memory *memory, int multiproc
                struct error *err);
 void lane_close(struct lane *lane);
 
-/* The device memory that a task needs. */
-size_t lane_scratch_size(const struct gpu_memory *memory, const struct task *task);
-
-/* As backend_ops.run. */
-bool lane_run(const struct lane *lane, const struct task *task, struct error *err);
+/* Runs lane->batch. As backend_ops.run, for all its tasks together. */
+bool lane_run(struct lane *lane, struct error *err);
 
 #endif

@@ -31,7 +31,7 @@ static void print_abilities(const struct device *d, FILE *out)
 }
 
 /* The CPU writes the frame as a decoder would, and reads it, which is slow where it is uncached. */
-static bool time_round(struct backend *backend, const struct task *task, int round,
+static bool time_round(struct backend *backend, struct task *task, int round,
                        double figures[FIGURES][ROUNDS], struct error *err)
 {
     const size_t size = task->source.layout.size;
@@ -44,7 +44,7 @@ static bool time_round(struct backend *backend, const struct task *task, int rou
     if (memchr(task->source.data, 0, size))
         return FAIL(err, STATUS_INTERNAL, "the CPU read back other bytes than it wrote");
     const double scanned = clock_ms();
-    if (!backend_run(backend, 0, task, err))
+    if (!backend_run(backend, task, err))
         return false;
 
     figures[WALL][round] = clock_ms() - scanned;
@@ -78,13 +78,13 @@ static void print_row(double figures[FIGURES][ROUNDS], size_t bytes, FILE *out)
 static bool measure(struct backend *backend, const struct plan *plan, FILE *out, struct error *err)
 {
     struct stats stats;
-    struct task task = {.outputs = {{plan, NULL, &stats}}, .count = 1};
+    struct task task = {.outputs = {{.plan = plan, .stats = &stats}}, .count = 1};
     const struct layout *layout = &plan->decode.layout;
     const struct claim claims[] = {
         {backend->image_kind, layout->size, &task.source_buffer},
         {backend->image_kind, plan->output.size, &task.outputs[0].buffer},
         {backend->image_kind, plan->table_size, &task.tables},
-        {backend->scratch_kind, backend->ops->scratch_size(backend, &task), &task.scratch},
+        {backend->scratch_kind, backend_needs(backend, &task).scratch, &task.scratch},
     };
     struct pool *pool = pool_create(&(struct pool_config){GIB, 0, backend->allocator});
     if (!pool)
@@ -117,7 +117,7 @@ static bool probe_mode(const struct backend_config *config, const struct device 
         fputs("meant for integrated GPUs; add --memory managed to measure it here\n", out);
         return true;
     }
-    const struct backend_config one = {BACKEND_CUDA, mode, config->device, 1, NULL};
+    const struct backend_config one = {.memory = mode, .device = config->device, .threads = 1};
     struct backend *backend = cuda_create(&one, err);
     const bool ok = backend && measure(backend, plan, out, err);
     backend_destroy(backend);

@@ -34,15 +34,15 @@ struct Patch {
         return (unsigned(uintptr_t(first)) + unsigned(row) * pitch) % CHUNK;
     }
 
-    __device__ __forceinline__ const uint8_t *row(int plane_row) const
+    __device__ __forceinline__ uint8_t *row(int plane_row) const
     {
         const int row = plane_row - top;
-        return reinterpret_cast<const uint8_t *>(raw + row * chunks) + misalignment(row);
+        return reinterpret_cast<uint8_t *>(raw + row * chunks) + misalignment(row);
     }
 };
 
 /* `stored` starts at a cell's edge. */
-__device__ __forceinline__ Patch make_patch(const gpu_operands &on, const plane &plane, cell cell,
+__device__ __forceinline__ Patch make_patch(const gpu_op &on, const plane &plane, cell cell,
                                             rect stored, uint4 *raw)
 {
     Patch p;
@@ -57,55 +57,43 @@ __device__ __forceinline__ Patch make_patch(const gpu_operands &on, const plane 
     return p;
 }
 
-/* All the loads are in flight before the first is needed. */
-template <int MostChunks, typename Load>
-__device__ __forceinline__ void fetch_with(const Patch &p, Load load)
+/* Only the source's first and last chunks can stick out of it. */
+__device__ __forceinline__ void fetch_bytewise(uint4 *to, const uint8_t *source, ptrdiff_t at,
+                                               ptrdiff_t size)
 {
+#pragma unroll 1
+    for (int i = 0; i < CHUNK; i++)
+        if (at + i >= 0 && at + i < size)
+            reinterpret_cast<uint8_t *>(to)[i] = source[at + i];
+}
+
+template <int MostChunks>
+__device__ __forceinline__ void fetch(const gpu_op &on, const Patch &p)
+{
+    const uint8_t *const source = on.source;
+    const ptrdiff_t first = p.first - source, size = on.source_end - on.source_begin;
     constexpr int ROUNDS = DIV_UP(MostChunks, THREADS);
     const unsigned reciprocal = DIV_UP(1U << 16, unsigned(p.chunks)); /* exact for these indices */
     uint4 chunks[ROUNDS];
     bool wanted[ROUNDS];
 
+    /* All the loads are in flight before the first is needed. */
 #pragma unroll
     for (int round = 0; round < ROUNDS; round++) {
         const int index = round * THREADS + threadIdx.x, row = index * reciprocal >> 16;
         const int column = (index - row * p.chunks) * CHUNK - p.misalignment(row);
-        wanted[round] = row < p.rows && column < p.bytes;
+        const ptrdiff_t at = first + size_t(unsigned(row)) * p.pitch + column;
+        const bool needed = row < p.rows && column < p.bytes;
+        wanted[round] = needed && at >= 0 && at + CHUNK <= size;
         if (wanted[round])
-            chunks[round] = load(ptrdiff_t(size_t(unsigned(row)) * p.pitch) + column);
+            chunks[round] = __ldg(reinterpret_cast<const uint4 *>(source + at));
+        else if (needed)
+            fetch_bytewise(p.raw + index, source, at, size);
     }
 #pragma unroll
     for (int round = 0; round < ROUNDS; round++)
         if (wanted[round])
             p.raw[round * THREADS + threadIdx.x] = chunks[round];
-}
-
-/* Only the source's first and last chunks can stick out of it; those are read byte by byte. */
-__device__ __noinline__ void fetch_near_edge(Patch p, ptrdiff_t before, ptrdiff_t after)
-{
-    fetch_with<most_chunks(4)>(p, [&](ptrdiff_t at) {
-        if (at >= -before && at + CHUNK <= after)
-            return *reinterpret_cast<const uint4 *>(p.first + at);
-        uint32_t words[4] = {};
-#pragma unroll
-        for (int i = 0; i < CHUNK; i++)
-            if (at + i >= -before && at + i < after)
-                words[i / 4] |= uint32_t(p.first[at + i]) << i % 4 * 8;
-        return make_uint4(words[0], words[1], words[2], words[3]);
-    });
-}
-
-template <int MostChunks>
-__device__ __forceinline__ void fetch(const gpu_operands &on, const Patch &p)
-{
-    const ptrdiff_t before = p.first - on.source;
-    const ptrdiff_t after = on.source_end - on.source_begin - before;
-    const ptrdiff_t reach = size_t(p.rows - 1) * p.pitch + p.bytes;
-    if (before < CHUNK || after < reach + CHUNK)
-        fetch_near_edge(p, before, after);
-    else
-        fetch_with<MostChunks>(
-            p, [&](ptrdiff_t at) { return __ldg(reinterpret_cast<const uint4 *>(p.first + at)); });
 }
 
 /* A thread converts one word of each plane. Neighbours read neighbouring stored bytes. */
@@ -149,7 +137,7 @@ __device__ __forceinline__ void convert(Tile<Channels, Wide> &tile, const op &op
 
 template <pixel_format Format, int Channels, bool Wide>
 __device__ __forceinline__ void read_as(Tile<Channels, Wide> &tile, uint4 *raw, const op &op,
-                                        const gpu_operands &on, rect part)
+                                        const gpu_op &on, rect part)
 {
     constexpr int PLANES = Channels == 1 ? 1 : format_planes(Format);
     constexpr int PIXEL_BYTES = format_cell(Format, 0).bytes >> format_cell(Format, 0).x_shift;
@@ -184,7 +172,7 @@ __device__ __forceinline__ bool is_read_as(pixel_format format, int channels)
 /* Reads `part` of the turned region: at most WINDOW inputs of LINES lines. */
 template <int Channels, bool Wide>
 __device__ __forceinline__ void read_source(Tile<Channels, Wide> &tile, uint4 *raw, const op &op,
-                                            const gpu_operands &on, rect part)
+                                            const gpu_op &on, rect part)
 {
     switch (op.source.format) {
 #define CASE(format)                                                                               \

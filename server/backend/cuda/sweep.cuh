@@ -16,30 +16,20 @@
 
 #include <type_traits>
 
-#include "backend/cuda/kernels.h"
+#include "backend/cuda/block.cuh"
 
 namespace
 {
 
-constexpr int LINES = 32;
-constexpr int WARPS = TAP_REACH;
-constexpr int THREADS = LINES * WARPS;
+constexpr int LINES = WARP_SIZE;
+constexpr int WARPS = THREADS / WARP_SIZE;
 constexpr int WINDOW = 96;
 constexpr int RING = 128;
 constexpr int CHUNK = 16; /* bytes in a wide load */
 
+static_assert(WARPS == TAP_REACH, "a warp has one unfinished output at a time");
 static_assert(RING - WINDOW >= TAP_OVERLAP + 4, "a warp's next output starts within the history");
 static_assert(WINDOW % CHUNK == 0 && RING % CHUNK == 0, "windows keep the alignment of chunks");
-
-__device__ __forceinline__ int lane()
-{
-    return threadIdx.x % LINES;
-}
-
-__device__ __forceinline__ int warp()
-{
-    return threadIdx.x / LINES;
-}
 
 /* The last RING inputs of each line, a plane for each channel. */
 template <int Channels, bool Wide>

@@ -9,8 +9,8 @@ namespace
 
 /* Each lane brings pixel x + lane() of row y, in the target's channels. Called by whole warps. */
 template <typename Wanted>
-__device__ __forceinline__ void write_pixels(const target &target, const gpu_operands &on, int x,
-                                             int y, pixel px, Wanted wanted)
+__device__ __forceinline__ void write_pixels(const target &target, const gpu_op &on, int x, int y,
+                                             pixel px, Wanted wanted)
 {
     const int channels = format_channels(target.format);
     const bool interleaved = target.pixel_step > size_t(target.sample_size);

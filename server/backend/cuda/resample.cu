@@ -5,8 +5,6 @@
  *
  * In each grid, x picks 32 lines, y a share of the outputs along them, and z the op.
  */
-#include "backend/cuda/kernels.h"
-
 #include "backend/cuda/read.cuh"
 #include "backend/cuda/write.cuh"
 
@@ -15,25 +13,20 @@ namespace
 
 constexpr int BLOCKS_PER_MULTIPROCESSOR = 4;
 
-__device__ __forceinline__ const op &load_op(const gpu_operands &on)
+__device__ __forceinline__ const op &load_op(const gpu_op &on)
 {
-    static_assert(sizeof(op) <= THREADS * sizeof(uint32_t), "a thread copies one word");
-    __shared__ op copy;
-    const op *ops = reinterpret_cast<const op *>(on.tables);
-    if (threadIdx.x < sizeof(op) / sizeof(uint32_t))
-        reinterpret_cast<uint32_t *>(&copy)[threadIdx.x] =
-            reinterpret_cast<const uint32_t *>(ops + blockIdx.z)[threadIdx.x];
-    __syncthreads();
-    return copy;
+    return load_shared(reinterpret_cast<const op *>(on.tables) + on.index);
 }
 
 template <int Channels, bool Wide>
-__global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) filter_rows(gpu_operands on)
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR)
+    filter_rows(const gpu_op *items)
 {
     using Sample = typename Tile<Channels, Wide>::Sample;
     __shared__ Tile<Channels, Wide> tile;
     __shared__ uint4 raw[RAW_CHUNKS];
 
+    const gpu_op &on = load_shared(&items[blockIdx.z]);
     const op &op = load_op(on);
     const int line = blockIdx.x * LINES, lines = MIN(LINES, op_lines(&op) - line);
     if (lines <= 0)
@@ -57,7 +50,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) filter_row
 /* Reads inputs [from, to) of `lines` columns. The first pass left them aligned and padded. */
 template <int Channels, bool Wide>
 __device__ __forceinline__ void read_between(Tile<Channels, Wide> &tile, const op &op,
-                                             const gpu_operands &on, rect part)
+                                             const gpu_op &on, rect part)
 {
     using Sample = typename Tile<Channels, Wide>::Sample;
     constexpr int PER_CHUNK = CHUNK / sizeof(Sample), CHUNKS = WINDOW / PER_CHUNK;
@@ -86,10 +79,11 @@ __device__ __forceinline__ void read_between(Tile<Channels, Wide> &tile, const o
 
 template <int Channels, bool Wide>
 __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR)
-    filter_columns(gpu_operands on)
+    filter_columns(const gpu_op *items)
 {
     __shared__ Tile<Channels, Wide> tile;
 
+    const gpu_op &on = load_shared(&items[blockIdx.z]);
     const op &op = load_op(on);
     const int line = blockIdx.x * LINES, lines = MIN(LINES, op.x.sampling.outputs - line);
     if (lines <= 0)
@@ -111,8 +105,9 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR)
     sweep(tile, op.y, on.tables, load, store);
 }
 
-__global__ void __launch_bounds__(THREADS) fill_padding(gpu_operands on)
+__global__ void __launch_bounds__(THREADS) fill_padding(const gpu_op *items)
 {
+    const gpu_op &on = load_shared(&items[blockIdx.z]);
     const op &op = load_op(on);
     const target target = op.target;
     const pixel color = op_padding(&op);
@@ -130,7 +125,7 @@ __global__ void __launch_bounds__(THREADS) fill_padding(gpu_operands on)
     }
 }
 
-using Kernel = void (*)(gpu_operands);
+using Kernel = void (*)(const gpu_op *);
 
 struct Passes {
     Kernel rows, columns;
@@ -142,67 +137,61 @@ constexpr Passes passes()
     return {filter_rows<Channels, Wide>, filter_columns<Channels, Wide>};
 }
 
-/* By channels / 2, then by width. */
-const Passes all_passes[3][2] = {
-    {passes<1, false>(), passes<1, true>()},
-    {passes<3, false>(), passes<3, true>()},
-    {passes<4, false>(), passes<4, true>()},
+const Passes passes_by_kind[OP_KINDS] = {
+    passes<1, false>(), passes<1, true>(),  passes<3, false>(),
+    passes<3, true>(),  passes<4, false>(), passes<4, true>(),
 };
 
-/*
- * Cuts lines into shares until the GPU is full. Neighbouring shares both read the inputs under one
- * filter's width, so `least_share` keeps shares long where reads are dear.
- */
-cudaError_t launch_grid(const launch &l, Kernel kernel, int lines, int outputs, int least_share,
-                        cudaStream_t stream, unsigned *launches)
-{
-    const int groups = DIV_UP(lines, LINES);
-    const int wanted = BLOCKS_PER_MULTIPROCESSOR * l.multiprocessors / (groups * int(l.op_count));
-    const int shares = MAX(MIN(wanted, outputs / least_share), 1);
+/* The grid that holds every op's lines and outputs. */
+struct Extent {
+    int most_groups = 0, all_groups = 0, most_outputs = 0;
 
-    gpu_operands on = l.on;
-    void *arguments[] = {&on};
-    ++*launches;
-    return cudaLaunchKernel(reinterpret_cast<const void *>(kernel),
-                            dim3(groups, shares, l.op_count), dim3(THREADS), arguments, 0, stream);
-}
+    void add(int lines, int outputs)
+    {
+        most_groups = MAX(most_groups, DIV_UP(lines, LINES));
+        all_groups += DIV_UP(lines, LINES);
+        most_outputs = MAX(most_outputs, outputs);
+    }
+
+    /*
+     * Cuts lines into shares until the GPU is full. Neighbouring shares both read the inputs under
+     * one filter's width, so `least_share` keeps shares long where reads are dear.
+     */
+    dim3 grid(const gpu_queue &queue, unsigned count, int least_share) const
+    {
+        const int wanted = BLOCKS_PER_MULTIPROCESSOR * queue.multiprocessors / MAX(all_groups, 1);
+        return dim3(most_groups, MAX(MIN(wanted, most_outputs / least_share), 1), count);
+    }
+};
 
 } // namespace
 
-cudaError_t kernels_launch(const launch *l, cudaStream_t stream, unsigned *launches)
+cudaError_t launch_ops(const gpu_op *host, const gpu_op *device, unsigned count,
+                       const gpu_queue *queue)
 {
-    int rows = 0, width = 0, height = 0;
-    bool padded = false;
-    for (const op *op = l->ops; op < l->ops + l->op_count; op++) {
-        rows = MAX(rows, op_lines(op));
-        width = MAX(width, op->x.sampling.outputs);
-        height = MAX(height, op->y.sampling.outputs);
-        padded |= op_is_padded(op);
+    Extent rows, columns, padding;
+    bool reads_host = false;
+    for (const gpu_op *item = host; item < host + count; item++) {
+        const op *op = item->op;
+        rows.add(op_lines(op), op->x.sampling.outputs);
+        columns.add(op->x.sampling.outputs, op->y.sampling.outputs);
+        if (op_is_padded(op))
+            padding.add(op->target.width, op->target.height);
+        reads_host |= item->source_is_host;
     }
 
-    const Passes &kernels = all_passes[l->ops->channels / 2][l->ops->wide];
-    const target &target = l->ops->target;
-    const int least_share = l->source_is_host ? 256 : WARPS;
-
-    cudaError_t error = launch_grid(*l, kernels.rows, rows, width, least_share, stream, launches);
-    if (!error)
-        error = launch_grid(*l, kernels.columns, width, height, WARPS, stream, launches);
-    if (!error && padded)
-        error = launch_grid(*l, fill_padding, target.width, target.height, WARPS, stream, launches);
-    return error;
+    const Passes &kernels = passes_by_kind[op_kind(host->op)];
+    Launcher launch = {device, queue};
+    launch(kernels.rows, rows.grid(*queue, count, reads_host ? 256 : WARPS));
+    launch(kernels.columns, columns.grid(*queue, count, WARPS));
+    launch(fill_padding, padding.grid(*queue, count, WARPS));
+    return launch.error;
 }
 
-cudaError_t kernels_load(void)
+cudaError_t load_op_kernels(void)
 {
-    cudaFuncAttributes attributes;
-    const auto load = [&](Kernel kernel) {
-        return cudaFuncGetAttributes(&attributes, reinterpret_cast<const void *>(kernel));
-    };
-
-    cudaError_t error = load(fill_padding);
-    for (const auto &by_width : all_passes)
-        for (const Passes &kernels : by_width)
-            if (!error && !(error = load(kernels.rows)))
-                error = load(kernels.columns);
+    cudaError_t error = load_kernels({fill_padding});
+    for (const Passes &kernels : passes_by_kind)
+        error = error ? error : load_kernels({kernels.rows, kernels.columns});
     return error;
 }

@@ -1,0 +1,134 @@
+/* What the threads of a block do together, and how a kernel is launched. */
+#ifndef PINPIX_BACKEND_CUDA_BLOCK_CUH
+#define PINPIX_BACKEND_CUDA_BLOCK_CUH
+
+#include <cstring>
+#include <initializer_list>
+
+#include "backend/cuda/kernels.h"
+
+namespace
+{
+
+constexpr int THREADS = 256;
+constexpr int WARP_SIZE = 32;
+
+static_assert(THREADS == JPEG_THREADS, "every kernel has blocks of one size");
+
+__device__ __forceinline__ int lane()
+{
+    return threadIdx.x % WARP_SIZE;
+}
+
+__device__ __forceinline__ int warp()
+{
+    return threadIdx.x / WARP_SIZE;
+}
+
+/* Copies `size` bytes, rounded up to whole words of this type. A barrier must follow. */
+template <typename Word>
+__device__ __forceinline__ void copy_together(void *to, const void *from, size_t size)
+{
+    for (unsigned i = threadIdx.x; i < DIV_UP(size, sizeof(Word)); i += THREADS)
+        static_cast<Word *>(to)[i] = static_cast<const Word *>(from)[i];
+}
+
+/* A copy in shared memory, where no store to global memory forces a reload. One for each type. */
+template <typename T>
+__device__ __forceinline__ const T &load_shared(const T *from)
+{
+    __shared__ T copy;
+    copy_together<uint32_t>(&copy, from, sizeof copy);
+    __syncthreads();
+    return copy;
+}
+
+template <typename T>
+__device__ __forceinline__ T from_lane(T value, int source)
+{
+    uint32_t words[sizeof(T) / sizeof(uint32_t)];
+    memcpy(words, &value, sizeof value);
+    for (uint32_t &word : words)
+        word = __shfl_sync(~0U, word, source);
+    memcpy(&value, words, sizeof value);
+    return value;
+}
+
+template <typename T>
+struct Prefix {
+    T before; /* this thread */
+    T total;
+};
+
+/* Joins the threads' values in order. T{} must be the value that changes nothing. */
+template <typename T, typename Join>
+__device__ __forceinline__ Prefix<T> prefix(T value, Join join)
+{
+    __shared__ T warp_totals[THREADS / WARP_SIZE];
+    for (int distance = 1; distance < WARP_SIZE; distance *= 2) {
+        const T earlier = from_lane(value, MAX(lane() - distance, 0));
+        if (lane() >= distance)
+            value = join(earlier, value);
+    }
+    const T within_warp = from_lane(value, MAX(lane() - 1, 0));
+
+    __syncthreads(); /* the totals of an earlier call may still be in use */
+    if (lane() == WARP_SIZE - 1)
+        warp_totals[warp()] = value;
+    __syncthreads();
+
+    Prefix<T> result = {};
+    for (int w = 0; w < THREADS / WARP_SIZE; w++) {
+        if (w == warp())
+            result.before = lane() ? join(result.total, within_warp) : result.total;
+        result.total = join(result.total, warp_totals[w]);
+    }
+    return result;
+}
+
+__device__ __forceinline__ Prefix<uint32_t> prefix_sum(uint32_t value)
+{
+    return prefix(value, [](uint32_t a, uint32_t b) { return a + b; });
+}
+
+/* The sum of the first `count` values, for every thread. */
+__device__ __forceinline__ uint32_t sum_together(const uint32_t *values, uint32_t count)
+{
+    uint32_t sum = 0;
+    for (uint32_t i = threadIdx.x; i < count; i += THREADS)
+        sum += values[i];
+    return prefix_sum(sum).total;
+}
+
+/* Queues kernels that each take one array, in device memory, until one fails. */
+struct Launcher {
+    const void *array;
+    const gpu_queue *queue;
+    cudaError_t error = cudaSuccess;
+
+    template <typename Kernel>
+    void operator()(Kernel kernel, dim3 grid)
+    {
+        void *arguments[] = {&array};
+        if (error || !grid.x)
+            return;
+        ++*queue->launches;
+        error = cudaLaunchKernel(reinterpret_cast<const void *>(kernel), grid, dim3(THREADS),
+                                 arguments, 0, queue->stream);
+    }
+};
+
+template <typename Kernel>
+cudaError_t load_kernels(std::initializer_list<Kernel> kernels)
+{
+    cudaFuncAttributes attributes;
+    for (const Kernel kernel : kernels)
+        if (const cudaError_t error =
+                cudaFuncGetAttributes(&attributes, reinterpret_cast<const void *>(kernel)))
+            return error;
+    return cudaSuccess;
+}
+
+} // namespace
+
+#endif

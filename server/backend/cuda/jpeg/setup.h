@@ -1,0 +1,29 @@
+/* The host's share of the GPU's JPEG work: tables, and the division of a job's work area. */
+#ifndef PINPIX_BACKEND_CUDA_JPEG_SETUP_H
+#define PINPIX_BACKEND_CUDA_JPEG_SETUP_H
+
+#include "backend/cuda/jpeg/jobs.h"
+#include "image/jpeg_header.h"
+#include "image/source.h"
+
+/* Whether the kernels can take a file with this header and so many bytes after it. */
+bool decode_is_possible(const struct jpeg_header *header, size_t data_size);
+
+/*
+ * Fills all of a job but its pointers, and returns the size of its work area. The data will start
+ * `skip` bytes into the job's `file`, which is less than 16.
+ */
+size_t decode_job_make(struct decode_job *job, const struct jpeg_header *header,
+                       const struct decode *decode, size_t skip, size_t data_size);
+
+/* For a header that decode_is_possible() took. */
+void decode_tables_write(struct decode_tables *tables, const struct jpeg_header *header);
+
+bool encode_is_possible(const struct layout *layout);
+
+/* Fills all of a job but its pointers and capacity. The work area begins with the pixels. */
+size_t encode_job_make(struct encode_job *job, const struct layout *layout);
+
+void encode_tables_write(struct encode_tables *tables, const struct jpeg_header *header);
+
+#endif

@@ -1,0 +1,47 @@
+#include "backend/tap_cache.h"
+
+#include <pthread.h>
+#include <string.h>
+
+enum { ENTRIES = 32, ENTRY_SIZE = 96 * 1024 };
+
+static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+static struct sampling keys[ENTRIES];
+static uint8_t entries[ENTRIES][ENTRY_SIZE];
+static unsigned oldest;
+
+static bool is_same(const struct sampling *a, const struct sampling *b)
+{
+    return a->outputs == b->outputs && a->inputs == b->inputs && a->filter == b->filter &&
+           a->antialias == b->antialias && a->enlarging == b->enlarging && a->begin == b->begin &&
+           a->end == b->end && a->origin == b->origin && a->step == b->step &&
+           a->scaled == b->scaled && a->cut == b->cut;
+}
+
+static bool recall(const struct sampling *key, uint8_t *to, size_t size)
+{
+    int found = -1;
+    pthread_rwlock_rdlock(&lock);
+    for (int i = 0; i < ENTRIES && found < 0; i++)
+        found = is_same(&keys[i], key) ? i : -1;
+    if (found >= 0)
+        memcpy(to, entries[found], size);
+    pthread_rwlock_unlock(&lock);
+    return found >= 0;
+}
+
+void tap_cache_write(const struct axis *axis, uint8_t *tables)
+{
+    const size_t size = axis_table_end(axis) - axis->spans;
+    if (size <= ENTRY_SIZE && recall(&axis->sampling, tables + axis->spans, size))
+        return;
+    axis_write(axis, tables);
+
+    /* Not worth waiting for. */
+    if (size > ENTRY_SIZE || pthread_rwlock_trywrlock(&lock) != 0)
+        return;
+    keys[oldest] = axis->sampling;
+    memcpy(entries[oldest], tables + axis->spans, size);
+    oldest = (oldest + 1) % ENTRIES;
+    pthread_rwlock_unlock(&lock);
+}

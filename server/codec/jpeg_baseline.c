@@ -1,0 +1,91 @@
+/* libjpeg reads and writes the header even when the GPU codes the rest, so the two always agree. */
+#include <string.h>
+
+#include "codec/jpeg.h"
+
+static bool copy_code(struct jpeg_code *code, const JHUFF_TBL *table)
+{
+    if (!table)
+        return false;
+    memcpy(code->counts, table->bits, sizeof code->counts);
+    memcpy(code->symbols, table->huffval, sizeof code->symbols);
+    return true;
+}
+
+bool jpeg_copy_tables(struct jpeg_component *to, const jpeg_component_info *from,
+                      JQUANT_TBL *const steps[], JHUFF_TBL *const dc[], JHUFF_TBL *const ac[])
+{
+    if ((unsigned)from->quant_tbl_no >= NUM_QUANT_TBLS || !steps[from->quant_tbl_no] ||
+        (unsigned)from->dc_tbl_no >= NUM_HUFF_TBLS || (unsigned)from->ac_tbl_no >= NUM_HUFF_TBLS)
+        return false;
+    for (int i = 0; i < DCTSIZE2; i++) {
+        if (steps[from->quant_tbl_no]->quantval[i] > UINT8_MAX)
+            return false;
+        to->steps[i] = (uint8_t)steps[from->quant_tbl_no]->quantval[i];
+    }
+    return copy_code(&to->dc, dc[from->dc_tbl_no]) && copy_code(&to->ac, ac[from->ac_tbl_no]);
+}
+
+struct reader {
+    struct jpeg_decompress_struct info;
+    struct jpeg_compress_struct defaults;
+    struct jpeg_trap trap;
+};
+
+/* Motion-JPEG leaves out the standard Huffman tables. libjpeg shows them only to encoders. */
+static void add_standard_codes(struct reader *r)
+{
+    jpeg_create_compress(&r->defaults);
+    r->defaults.in_color_space = JCS_GRAYSCALE;
+    r->defaults.input_components = 1;
+    jpeg_set_defaults(&r->defaults);
+    memcpy(r->info.dc_huff_tbl_ptrs, r->defaults.dc_huff_tbl_ptrs, sizeof r->info.dc_huff_tbl_ptrs);
+    memcpy(r->info.ac_huff_tbl_ptrs, r->defaults.ac_huff_tbl_ptrs, sizeof r->info.ac_huff_tbl_ptrs);
+}
+
+static bool read_header(struct reader *r, struct bytes file, const struct source *source,
+                        struct jpeg_header *header)
+{
+    struct jpeg_decompress_struct *info = &r->info;
+    if (setjmp(r->trap.jump))
+        return false;
+    jpeg_create_decompress(info);
+    jpeg_mem_src(info, file.data, file.size);
+    jpeg_read_header(info, TRUE);
+    if (r->trap.ran_out || info->arith_code || jpeg_has_multiple_scans(info) ||
+        (info->num_components != 1 && !source->chroma_x))
+        return false;
+    if (!info->dc_huff_tbl_ptrs[0] && !info->ac_huff_tbl_ptrs[0] && !info->dc_huff_tbl_ptrs[1] &&
+        !info->ac_huff_tbl_ptrs[1])
+        add_standard_codes(r);
+
+    header->size = file.size - info->src->bytes_in_buffer;
+    header->width = source->width;
+    header->height = source->height;
+    header->components = info->num_components;
+    header->luma_x = MAX(source->chroma_x, 1);
+    header->luma_y = MAX(source->chroma_y, 1);
+    header->restart_interval = info->restart_interval;
+    for (int c = 0; c < info->num_components; c++)
+        if (info->cur_comp_info[c] != &info->comp_info[c] ||
+            !jpeg_copy_tables(&header->component[c], &info->comp_info[c], info->quant_tbl_ptrs,
+                              info->dc_huff_tbl_ptrs, info->ac_huff_tbl_ptrs))
+            return false;
+    return true;
+}
+
+bool jpeg_read_baseline(struct bytes file, const struct source *source, struct jpeg_header *header)
+{
+    /* Older releases repeat the chroma rows of 4:4:0, where newer ones and the GPU interpolate. */
+#if !defined(LIBJPEG_TURBO_VERSION_NUMBER) || LIBJPEG_TURBO_VERSION_NUMBER < 2001000
+    if (source->chroma_x < source->chroma_y)
+        return false;
+#endif
+    struct reader r = {0};
+    struct error ignored;
+    r.info.err = r.defaults.err = jpeg_trap_init(&r.trap, &ignored);
+    const bool ok = read_header(&r, file, source, header);
+    jpeg_destroy_decompress(&r.info);
+    jpeg_destroy_compress(&r.defaults);
+    return ok;
+}

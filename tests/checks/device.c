@@ -1,0 +1,58 @@
+#include "checks/device.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static void *allocations[256];
+static size_t count;
+
+bool device_is_there(const char *check)
+{
+    int devices = 0;
+    if (cudaGetDeviceCount(&devices) == cudaSuccess && devices)
+        return true;
+    printf("skipped, as there is no GPU\n%s: 0 passed, 0 failed, 1 skipped\n", check);
+    return false;
+}
+
+void must(cudaError_t code)
+{
+    if (code == cudaSuccess)
+        return;
+    printf("CUDA error %d\n", (int)code);
+    exit(EXIT_FAILURE);
+}
+
+void *device_new(size_t offset, const void *data, size_t size)
+{
+    if (count == COUNT_OF(allocations))
+        abort();
+    must(cudaMalloc(&allocations[count], offset + size));
+    uint8_t *memory = allocations[count++];
+    must(cudaMemset(memory, 0xff, offset + size));
+    if (data)
+        device_write(memory + offset, data, size);
+    return memory + offset;
+}
+
+void device_write(void *to, const void *from, size_t size)
+{
+    must(cudaMemcpy(to, from, size, cudaMemcpyHostToDevice));
+}
+
+void device_read(void *to, const void *from, size_t size)
+{
+    must(cudaMemcpy(to, from, size, cudaMemcpyDeviceToHost));
+}
+
+void device_free_all(void)
+{
+    while (count)
+        must(cudaFree(allocations[--count]));
+}
+
+struct gpu_queue device_queue(int multiprocessors)
+{
+    static unsigned launches;
+    return (struct gpu_queue){NULL, multiprocessors, &launches};
+}

@@ -1,0 +1,201 @@
+/*
+ * The GPU's JPEG codec against libjpeg-turbo: on a GPU, or linked with emulator.cpp.
+ *
+ *   check-jpeg serial|kernels ROUNDS LONGEST [FILE]...
+ *
+ * Each round makes up a file and pictures with sides up to LONGEST, and damages the file. Each FILE
+ * is decoded whole and damaged. `serial` runs the per-thread code alone, and needs the emulator.
+ */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "checks/jpeg.h"
+#include "support/jpeg_reference.h"
+
+enum { VARIANTS = 12 }; /* grey, RGB and planes, at four scales */
+
+struct tally_of_checks checks;
+bool serial;
+
+uint32_t dice(uint32_t sides)
+{
+    static uint64_t state = 1;
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(state >> 33) % sides;
+}
+
+void *allocate(size_t size)
+{
+    void *memory = calloc(1, MAX(size, 1));
+    if (!memory)
+        abort();
+    return memory;
+}
+
+void verdict(bool ok, const char *format, ...)
+{
+    ++*(ok ? &checks.passed : &checks.failed);
+    if (ok || checks.failed > 20)
+        return;
+    va_list args;
+    va_start(args, format);
+    vprintf(format, args);
+    va_end(args);
+    putchar('\n');
+}
+
+static struct decode variant(const struct source *source, int index)
+{
+    const int shrink = 1 << index % 4, kind = source->chroma_x ? index / 4 : 0;
+    const int width = DIV_UP(source->width, shrink), height = DIV_UP(source->height, shrink);
+    const bool levelled = shrink > 1 && source->chroma_x == 2 && source->chroma_y == 2;
+    return (struct decode){kind == 2
+                               ? layout_ycbcr(width, height, levelled ? 1 : source->chroma_x,
+                                              levelled ? 1 : source->chroma_y)
+                               : layout_tight(kind ? PIXEL_RGB : PIXEL_GRAY, width, height, 128),
+                           shrink, false};
+}
+
+static bool same_pixels(const struct view *a, const struct view *b)
+{
+    for (int p = 0; p < format_planes(a->layout.format); p++)
+        for (uint32_t y = 0; y < a->layout.planes[p].rows; y++)
+            if (memcmp(view_row(a, p, y), view_row(b, p, y), a->layout.planes[p].row_bytes) != 0)
+                return false;
+    return true;
+}
+
+static bool agrees_with_libjpeg(struct bytes file, const struct source *source,
+                                const struct decode *decode, const struct decode_job *job)
+{
+    const size_t size = decode->layout.size;
+    struct decoding expected = {file, source, decode, {allocate(size), size, decode->layout}, 0};
+    const struct view made = {allocate(size), size, decode->layout};
+    struct error err;
+    device_read(made.data, job->work + job->pixels, size);
+    const bool same = jpeg_codec.decode(&expected, &err) && same_pixels(&made, &expected.view);
+    free(made.data);
+    free(expected.view.data);
+    return same;
+}
+
+static void place_job(struct decode_job *job, const struct jpeg_header *header,
+                      const struct decode *decode, struct bytes scan)
+{
+    static struct decode_tables tables;
+    const size_t skip = dice(16);
+    decode_tables_write(&tables, header);
+    decode_job_make(job, header, decode, skip, scan.size);
+    job->tables = device_new(0, &tables, sizeof tables);
+    job->work = device_new(0, NULL, job->work_size);
+
+    uint8_t *upload = dice(2) ? device_new(0, NULL, ROUND_UP(job->end, 16)) : NULL;
+    job->upload = upload;
+    device_write((upload ? upload : job->work + job->file) + skip, scan.data, scan.size);
+}
+
+static void run_decodes(struct decode_job *jobs, unsigned count)
+{
+    const struct gpu_queue queue = device_queue(1);
+    struct decode_job *on_device = device_new(0, jobs, count * sizeof *jobs);
+    for (unsigned i = 0; serial && i < count; i++)
+        reference_decode(&on_device[i]);
+    if (!serial)
+        must(launch_decodes(jobs, on_device, count, &queue));
+    device_read(jobs, on_device, count * sizeof *jobs);
+}
+
+void check_decodes(const char *name, struct bytes file, bool regular, int only)
+{
+    struct source source = {.format = "jpeg"};
+    struct jpeg_header header;
+    struct error err;
+    if (!jpeg_codec.probe(file, &source, &err) || !source_check_size(&source, 20000000, &err) ||
+        !jpeg_read_baseline(file, &source, &header) ||
+        !decode_is_possible(&header, file.size - header.size)) {
+        checks.left_to_libjpeg++;
+        source_free(&source);
+        return;
+    }
+
+    const unsigned count = only >= 0 ? 1 : source.chroma_x ? VARIANTS : 4;
+    struct decode decodes[VARIANTS];
+    struct decode_job jobs[VARIANTS];
+    for (unsigned i = 0; i < count; i++) {
+        decodes[i] = variant(&source, only >= 0 ? only : (int)i);
+        place_job(&jobs[i], &header, &decodes[i],
+                  (struct bytes){file.data + header.size, file.size - header.size});
+    }
+    run_decodes(jobs, count);
+
+    for (unsigned i = 0; i < count; i++) {
+        const bool excused = !regular || jobs[i].refusal == REFUSAL_SYNC;
+        checks.left_to_libjpeg += jobs[i].refusal != 0;
+        verdict(jobs[i].refusal ? excused
+                                : agrees_with_libjpeg(file, &source, &decodes[i], &jobs[i]),
+                "%s%s, %dx%d at %dx%d, shrunk by %d to format %d: refusal %u", name,
+                regular ? "" : " (damaged)", header.width, header.height, header.luma_x,
+                header.luma_y, decodes[i].shrink, decodes[i].layout.format, jobs[i].refusal);
+    }
+    device_free_all();
+    source_free(&source);
+}
+
+static void check_damaged(const char *name, struct bytes file)
+{
+    uint8_t *copy = memcpy(allocate(file.size), file.data, file.size);
+    size_t size = file.size;
+    for (uint32_t count = 1 + dice(2); count && size > 8; count--) {
+        const size_t at = 3 + dice(dice(4) ? size - 4 : MIN(size - 4, 700));
+        const uint32_t kind = dice(8);
+        if (kind == 0)
+            size = at + 1;
+        else if (kind == 1)
+            memmove(copy + at, copy + at + 1, --size - at);
+        else if (kind == 2)
+            memcpy(copy + at, (uint8_t[]){0xff, (uint8_t)(0xd0 + dice(10))}, 2);
+        else
+            copy[at] ^= (uint8_t)(kind == 3 ? dice(256) : 1U << dice(8));
+    }
+    check_decodes(name, (struct bytes){copy, size}, false, (int)dice(VARIANTS));
+    free(copy);
+}
+
+static struct bytes read_file(const char *path)
+{
+    FILE *file = fopen(path, "rb");
+    uint8_t *data = allocate(16 * MIB);
+    const size_t size = file ? fread(data, 1, 16 * MIB, file) : 0;
+    verdict(size > 0, "cannot read %s", path);
+    if (file)
+        fclose(file);
+    return (struct bytes){data, size};
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 4)
+        return EXIT_FAILURE;
+    if (!device_is_there("jpeg"))
+        return EXIT_SUCCESS;
+    serial = strcmp(argv[1], "serial") == 0;
+    const int rounds = (int)strtol(argv[2], NULL, 10), longest = (int)strtol(argv[3], NULL, 10);
+
+    for (int i = 0; i < rounds + argc - 4; i++) {
+        char made_up[32];
+        snprintf(made_up, sizeof made_up, "round %d", i);
+        const char *name = i < rounds ? made_up : argv[4 + i - rounds];
+        const struct bytes file = i < rounds ? make_jpeg(longest) : read_file(name);
+        check_decodes(name, file, true, -1);
+        for (int copies = file.size > 100 * KIB ? 2 : 6; copies; copies--)
+            check_damaged(name, file);
+        free((void *)file.data);
+        if (i < rounds)
+            check_encodes(longest, 100 - i * 37 % 100);
+    }
+    printf("%u damaged or of another kind were left to libjpeg\n", checks.left_to_libjpeg);
+    printf("jpeg: %u passed, %u failed\n", checks.passed, checks.failed);
+    return checks.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

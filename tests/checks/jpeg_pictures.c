@@ -1,0 +1,130 @@
+/* Made-up pictures: to encode, and as files to decode. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <jpeglib.h>
+
+#include "checks/jpeg.h"
+#include "support/jpeg_reference.h"
+
+enum { BATCH = 3 };
+
+/* Flat, smooth, noisy, or black and white noise; or stripes of those. */
+static void paint(uint8_t *data, size_t size, size_t pitch)
+{
+    const uint32_t style = dice(6), level = dice(256);
+    for (size_t i = 0; i < size; i++) {
+        const size_t x = i % pitch, y = i / pitch;
+        const uint32_t here = style < 4 ? style : (uint32_t)(y / 21 + x / 100 * (style - 4)) % 4;
+        data[i] = (uint8_t)(here == 0   ? level
+                            : here == 1 ? level + x / 5 + y / 2 + x % 3 * 40 + dice(4)
+                            : here == 2 ? dice(256)
+                                        : dice(2) * 255);
+    }
+}
+
+static int side(int longest)
+{
+    return 1 + (int)dice(dice(3) ? longest : 18);
+}
+
+struct bytes make_jpeg(int longest)
+{
+    struct jpeg_compress_struct info;
+    struct jpeg_error_mgr errors;
+    unsigned char *data = NULL;
+    unsigned long size = 0;
+    info.err = jpeg_std_error(&errors);
+    jpeg_create_compress(&info);
+    jpeg_mem_dest(&info, &data, &size);
+    info.image_width = side(longest);
+    info.image_height = side(longest);
+    info.input_components = dice(5) ? 3 : 1;
+    info.in_color_space = info.input_components == 3 ? JCS_RGB : JCS_GRAYSCALE;
+    jpeg_set_defaults(&info);
+    jpeg_set_quality(&info, 1 + (int)dice(100), TRUE);
+    info.comp_info[0].h_samp_factor = 1 + (int)dice(2);
+    info.comp_info[0].v_samp_factor = 1 + (int)dice(2);
+    info.optimize_coding = (boolean)dice(2);
+    info.restart_interval = dice(3) ? 0 : 1 + dice(dice(2) ? 3 : 100);
+
+    const size_t pitch = (size_t)info.image_width * info.input_components;
+    uint8_t *pixels = allocate(pitch * info.image_height);
+    paint(pixels, pitch * info.image_height, pitch);
+    jpeg_start_compress(&info, TRUE);
+    for (JSAMPROW row = pixels; info.next_scanline < info.image_height; row += pitch)
+        jpeg_write_scanlines(&info, &row, 1);
+    jpeg_finish_compress(&info);
+    jpeg_destroy_compress(&info);
+    free(pixels);
+    return (struct bytes){data, size};
+}
+
+struct picture {
+    struct encoding expected, made;
+    struct jpeg_header header;
+};
+
+static void prepare(struct picture *p, struct encode_job *job, int longest, int quality)
+{
+    const int width = side(longest), height = side(longest);
+    const uint32_t kind = dice(3);
+    const struct layout layout =
+        kind == 2 ? layout_ycbcr(width, height, 2, 2)
+                  : layout_tight(kind ? PIXEL_RGB : PIXEL_GRAY, width, height, 0);
+    const size_t capacity = jpeg_codec.encode_needs(&layout, 0).output;
+    p->expected = p->made = (struct encoding){
+        {allocate(layout.size), layout.size, layout}, quality, {0}, NULL, capacity, 0};
+    p->expected.out = allocate(capacity);
+    p->made.out = allocate(capacity);
+    paint(p->made.view.data, layout.size, layout.planes[0].pitch);
+
+    struct error err;
+    struct encode_tables tables;
+    if (!jpeg_write_baseline(&p->made, &p->header, &err))
+        abort();
+    encode_tables_write(&tables, &p->header);
+    encode_job_make(job, &layout);
+    job->tables = device_new(0, &tables, sizeof tables);
+    job->work = device_new(0, NULL, job->work_size);
+    job->capacity = capacity - p->header.size - JPEG_END_SIZE;
+    job->out = device_new(dice(16), NULL, job->capacity);
+    device_write(job->work + job->pixels, p->made.view.data, layout.size);
+
+    if (!jpeg_codec.encode(&p->expected, &err)) /* last, since it writes to the planes' padding */
+        abort();
+}
+
+void check_encodes(int longest, int quality)
+{
+    struct picture pictures[BATCH];
+    struct encode_job jobs[BATCH];
+    for (int i = 0; i < BATCH; i++)
+        prepare(&pictures[i], &jobs[i], longest, quality);
+
+    const struct gpu_queue queue = device_queue(1);
+    struct encode_job *on_device = device_new(0, jobs, sizeof jobs);
+    for (int i = 0; serial && i < BATCH; i++)
+        reference_encode(&on_device[i]);
+    if (!serial)
+        must(launch_encodes(jobs, on_device, BATCH, &queue));
+    device_read(jobs, on_device, sizeof jobs);
+
+    for (int i = 0; i < BATCH; i++) {
+        const struct picture *p = &pictures[i];
+        const struct layout *layout = &p->made.view.layout;
+        const size_t size = p->header.size + jobs[i].size;
+        device_read(p->made.out + p->header.size, jobs[i].out, jobs[i].size);
+        memcpy(p->made.out + size, JPEG_END, JPEG_END_SIZE);
+        verdict(!jobs[i].refusal && size + JPEG_END_SIZE == p->expected.size &&
+                    memcmp(p->made.out, p->expected.out, p->expected.size) == 0,
+                "encoding %dx%d of format %d at quality %d: refusal %u, %zu bytes for %zu",
+                layout->width, layout->height, layout->format, quality, jobs[i].refusal,
+                size + JPEG_END_SIZE, p->expected.size);
+        free(p->made.view.data);
+        free(p->made.out);
+        free(p->expected.out);
+    }
+    device_free_all();
+}
