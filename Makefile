@@ -79,7 +79,8 @@ help:
 	@sed -n '/^#/!q; s/^# \{0,1\}//p' Makefile
 
 include tests/tests.mk
--include client/client.mk deploy/package.mk
+include client/client.mk deploy/package.mk
+-include tests/reliability.mk tests/fuzz/fuzz.mk
 
 clean:
 	rm -rf $(BUILD)

@@ -289,6 +289,6 @@ bool config_read(struct config *config, int argc, char **argv, struct error *err
     struct addresses *listen = &config->server.listen;
     if (!listen->count)
         address_parse(&listen->at[listen->count++], default_address, strlen(default_address));
-    config->backend.threads = config->server.workers;
+    config->backend.workers = config->server.workers;
     return true;
 }

@@ -30,7 +30,7 @@ struct backend_config {
     int memory; /* enum memory_mode */
     int device;
     int jpeg_codec;        /* enum jpeg_side */
-    int threads;           /* that will run tasks at once */
+    int workers;           /* cores that will feed it */
     void (*on_lost)(void); /* may be NULL; called on whichever thread sets backend.lost */
 };
 
@@ -77,6 +77,7 @@ struct backend {
     enum memory_kind image_kind; /* of sources, outputs and tables */
     enum memory_kind scratch_kind;
     struct allocator allocator; /* for shared and device memory */
+    unsigned threads_per_core;  /* over 1 if run() mostly sleeps */
     enum jpeg_side jpeg_codec;  /* JPEG_ON_CPU if the back end has no codec */
     bool lends_whole_buffers;   /* while a task runs, the CPU may touch no part of its buffers */
     size_t device_memory;       /* a discrete card's; 0 if there is no memory but the host's */

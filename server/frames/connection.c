@@ -1,5 +1,6 @@
 #include "frames/connection.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@
 #include "base/token.h"
 #include "frames/shared.h"
 #include "frames/wire.h"
+#include "pipeline/observe.h"
 #include "pipeline/report.h"
 
 /* A FRAME_PROCESS on its way. It keeps its buffers alive, whatever becomes of the client. */
@@ -113,8 +115,10 @@ static void release(struct connection *c, const struct frame_request *request)
 {
     struct error err = {0};
     struct shared **link = find_buffer(c, request->source, &err);
-    if (*link)
+    if (*link) {
+        (*link)->given_up = true;
         unlink_buffer(c, link);
+    }
     send_status(c, request->tag, &err);
 }
 
@@ -152,14 +156,19 @@ static void finish_call(struct connection *c, struct call *call)
     const struct workplace *place = c->config->place;
     struct job *job = &call->job;
     const struct result *result = job->results;
+    const struct error *err = job->error.status ? &job->error : &result->error;
 
-    if (job->error.status || result->error.status)
-        send_status(c, call->tag, job->error.status ? &job->error : &result->error);
+    if (err->status)
+        send_status(c, call->tag, err);
     else
         send_reply(c, (struct frame_reply){.status = 200, .tag = call->tag},
                    report_stats(place->backend, result),
                    call->target ? (struct bytes){0} : result->body, -1);
 
+    char id[24];
+    snprintf(id, sizeof id, "%" PRIu64, call->tag);
+    observe_request(&(struct outcome){
+        .id = id, .route = "frame", .error = err, .abandoned = !c->writing, .job = job});
     job_clear(job, place->pool);
     shared_drop(place, call->source);
     shared_drop(place, call->target);

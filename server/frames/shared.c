@@ -58,8 +58,10 @@ void shared_drop(const struct workplace *place, struct shared *s)
         return;
     if (s->buffer.data && backend_disown(place->backend, &s->buffer)) {
         munmap(s->buffer.data, s->buffer.capacity);
-        /* The client may keep its mapping, but not pages that we paid for. */
-        fallocate(s->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)s->room->capacity);
+        /* Pages that we paid for go now, unless a client may be reading its last result. */
+        if (s->given_up)
+            fallocate(s->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                      (off_t)s->room->capacity);
     }
     if (s->fd >= 0)
         close(s->fd);

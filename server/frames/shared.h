@@ -10,6 +10,7 @@ struct shared {
     int fd;
     uint32_t number;
     unsigned users; /* its owner, and each request that names it */
+    bool given_up;  /* by its owner, who will not read it again */
     struct shared *next;
 };
 

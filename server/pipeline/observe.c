@@ -35,6 +35,12 @@ static struct metric pool_allocations =
     COUNTER("pool_allocations_total", "Buffers ever allocated.", "pool");
 static struct metric queue_depth = GAUGE("queue_depth", "Requests that wait for a worker.", NULL);
 
+static const uint64_t request_counts[] = {1, 2, 4, 8, 16, 32};
+static struct metric batch_size = HISTOGRAM(
+    "gpu_batch_size", "Requests that shared a result's GPU launches.", request_counts, 1, NULL);
+static struct metric fallbacks = COUNTER(
+    "jpeg_fallbacks_total", "Results that the GPU's JPEG codec left to libjpeg-turbo.", "reason");
+
 static enum logged_requests logged_requests;
 
 static unsigned result_count(const struct job *job)
@@ -61,10 +67,14 @@ static void count_result(const struct result *result)
 {
     struct stats stats = result->stats;
     metric_add(&results, LABELS(status_name(result->error.status)), 1);
+    if (stats.fallback)
+        metric_add(&fallbacks, LABELS(stats.fallback), 1);
     if (result->error.status)
         return;
     metric_add(stats.pool_hit ? &pool_hits : &pool_misses, NO_LABELS, 1);
     metric_add(&zero_copy, NO_LABELS, stats_zero_copy(&stats));
+    if (stats.batch)
+        metric_observe(&batch_size, NO_LABELS, stats.batch);
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         if (stage_ran(&stats, stage))
             metric_observe(&stage_time, LABELS(stage_name(stage)), stats.ms[stage] * 1e3);
@@ -75,6 +85,12 @@ static void count_result(const struct result *result)
     count_bytes(&stats, result->body.size);
 }
 
+/* The outputs of one decode also share the GPU's launches and copies. */
+static bool is_shared(const struct stats *stats, enum stage stage)
+{
+    return stage == STAGE_DECODE || (stats->launches && stage != STAGE_ENCODE);
+}
+
 struct stats observe_times(const struct job *job)
 {
     struct stats sum = {0};
@@ -83,7 +99,7 @@ struct stats observe_times(const struct job *job)
         if (job->results[i].error.status)
             continue;
         for (enum stage stage = STAGE_DECODE; stage <= STAGE_ENCODE; stage++)
-            sum.ms[stage] += s->ms[stage] / (stage <= STAGE_H2D ? s->decode_uses : 1);
+            sum.ms[stage] += s->ms[stage] / (is_shared(s, stage) ? s->decode_uses : 1);
         sum.ms[STAGE_QUEUE] = MAX(sum.ms[STAGE_QUEUE], s->ms[STAGE_QUEUE]);
     }
     sum.ms[STAGE_RECEIVE] = job->submitted ? job->submitted - job->began : 0;

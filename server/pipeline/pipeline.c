@@ -16,13 +16,20 @@ struct pipeline {
     pthread_cond_t work_came, deadline_came;
     struct job *head, **tail;
     unsigned queued, waiting; /* all the jobs in the queue, and those not yet opened */
-    unsigned idle;
+    unsigned idle_threads;
+    int idle_cores; /* under 0 for a moment, when many threads come back from the GPU at once */
     double next_deadline; /* when the reaper will look */
     bool stopping;
 
     unsigned thread_count;
     struct worker threads[]; /* the workers, then the reaper */
 };
+
+/* How many more jobs could start now. */
+static unsigned idle(const struct pipeline *p)
+{
+    return MIN(p->idle_threads, (unsigned)MAX(p->idle_cores, 0));
+}
 
 static void push(struct pipeline *p, struct job *job)
 {
@@ -31,7 +38,8 @@ static void push(struct pipeline *p, struct job *job)
     p->tail = &job->next;
     p->queued++;
     p->waiting += !job->opened;
-    pthread_cond_signal(&p->work_came);
+    if (idle(p))
+        pthread_cond_signal(&p->work_came);
 }
 
 static struct job *unlink_job(struct pipeline *p, struct job **link)
@@ -74,6 +82,20 @@ static void requeue(struct pipeline *p, struct job *job)
     pthread_mutex_unlock(&p->lock);
 }
 
+/* A thread that sleeps on the GPU leaves its core to another, which may then join the next batch.
+ */
+static void note_gpu_wait(void *context, bool begins)
+{
+    struct pipeline *p = context;
+    pthread_mutex_lock(&p->lock);
+    p->idle_cores += begins ? 1 : -1;
+    if (begins && p->head && idle(p))
+        pthread_cond_signal(&p->work_came);
+    if (!begins && p->queued > idle(p) && isinf(p->next_deadline))
+        pthread_cond_signal(&p->deadline_came);
+    pthread_mutex_unlock(&p->lock);
+}
+
 /*
  * Does one file. The rest of a batch goes to the back of the queue, where idle workers share it
  * and other requests get their turn. In managed memory the files go one after another, though:
@@ -90,7 +112,7 @@ static bool take_turn(struct pipeline *p, struct job *job)
 
     if (more && !in_order)
         requeue(p, job);
-    process_file(&p->config.place, job, file);
+    process_file(&p->config.place, job, file, (struct wait_hook){note_gpu_wait, p});
     if (--job->files_left == 0)
         return true;
     if (more && in_order)
@@ -105,16 +127,18 @@ static void *work(void *argument)
 
     pthread_mutex_lock(&p->lock);
     while (p->head || !p->stopping) {
-        if (!p->head) {
+        if (!p->head || (p->idle_cores <= 0 && !p->stopping)) {
             pthread_cond_wait(&p->work_came, &p->lock);
             continue;
         }
         struct job *job = unlink_job(p, &p->head);
-        p->idle--;
+        p->idle_threads--;
+        p->idle_cores--;
         pthread_mutex_unlock(&p->lock);
         const bool over = take_turn(p, job);
         pthread_mutex_lock(&p->lock);
-        p->idle++;
+        p->idle_threads++;
+        p->idle_cores++;
         if (over) { /* idle first, or the client's next request could find this worker busy */
             pthread_mutex_unlock(&p->lock);
             end_job(p, job);
@@ -133,7 +157,7 @@ static struct job *find_expired(struct pipeline *p)
     p->next_deadline = INFINITY;
     for (struct job **link = &p->head; *link; link = &(*link)->next) {
         const double deadline = (*link)->submitted + (*link)->max_wait;
-        if (position++ < p->idle || (*link)->opened) /* a worker is on its way, or has begun */
+        if (position++ < idle(p) || (*link)->opened) /* a worker is on its way, or has begun */
             continue;
         if (deadline <= now)
             return unlink_job(p, link);
@@ -172,10 +196,10 @@ void pipeline_submit(struct pipeline *p, struct job *job)
     const double deadline = job->submitted + job->max_wait;
 
     pthread_mutex_lock(&p->lock);
-    const bool full = p->waiting >= p->config.queue_size + p->idle;
+    const bool full = p->waiting >= p->config.queue_size + idle(p);
     if (!full)
         push(p, job);
-    if (!full && p->queued > p->idle && deadline < p->next_deadline)
+    if (!full && p->queued > idle(p) && deadline < p->next_deadline)
         pthread_cond_signal(&p->deadline_came);
     pthread_mutex_unlock(&p->lock);
 
@@ -196,22 +220,24 @@ unsigned pipeline_waiting(struct pipeline *p)
 
 struct pipeline *pipeline_create(const struct pipeline_config *config, struct error *err)
 {
-    struct pipeline *p = calloc(1, sizeof *p + (config->workers + 1) * sizeof *p->threads);
+    const unsigned threads = config->workers * config->place.backend->threads_per_core;
+    struct pipeline *p = calloc(1, sizeof *p + (threads + 1) * sizeof *p->threads);
     if (!p) {
         error_set(err, STATUS_INTERNAL, "out of memory");
         return NULL;
     }
     p->config = *config;
     p->tail = &p->head;
-    p->idle = config->workers;
+    p->idle_threads = threads;
+    p->idle_cores = (int)config->workers;
     p->next_deadline = INFINITY;
     pthread_mutex_init(&p->lock, NULL);
     pthread_cond_init(&p->work_came, NULL);
     clock_cond_init(&p->deadline_came);
 
-    for (; p->thread_count <= config->workers; p->thread_count++) {
+    for (; p->thread_count <= threads; p->thread_count++) {
         struct worker *worker = &p->threads[p->thread_count];
-        const bool reaper = p->thread_count == config->workers;
+        const bool reaper = p->thread_count == threads;
         worker->pipeline = p;
         if (pthread_create(&worker->thread, NULL, reaper ? reap : work, worker) != 0) {
             error_set(err, STATUS_INTERNAL, "cannot start %u workers", config->workers);

@@ -6,7 +6,7 @@
 
 struct pipeline_config {
     struct workplace place;
-    unsigned workers;
+    unsigned workers;    /* threads at work, not counting those that wait for the GPU */
     unsigned queue_size; /* jobs that may wait */
 };
 

@@ -115,6 +115,18 @@ static void describe(const struct work *w, const struct output *o)
     result->stats.ms[STAGE_TOTAL] = clock_ms() - w->job->began;
 }
 
+static bool run_task(const struct work *w, struct task *task, struct error *err)
+{
+    struct backend *backend = w->place->backend;
+    const bool sleeps = backend->threads_per_core > 1;
+    if (sleeps)
+        w->hook.note(w->hook.context, true);
+    const bool ok = backend_run(backend, task, err);
+    if (sleeps)
+        w->hook.note(w->hook.context, false);
+    return ok;
+}
+
 /* Makes all the outputs of one decode. False if the GPU's codec refused; w->stats tells why. */
 static bool make_group(struct work *w, const struct output *leader)
 {
@@ -132,7 +144,7 @@ static bool make_group(struct work *w, const struct output *leader)
         o->result->stats = stats;
         ok = ok && (!o->gpu_encodes || write_header(w, o, &err));
     }
-    ok = ok && (!task.count || backend_run(w->place->backend, &task, &err));
+    ok = ok && (!task.count || run_task(w, &task, &err));
 
     if (ok && task.refusal) {
         w->stats = *task.outputs[0].stats; /* what the try cost stays on the bill */
@@ -248,12 +260,14 @@ static bool try_file(struct work *w, struct result *results, double deadline)
     return done;
 }
 
-void process_file(const struct workplace *place, struct job *job, unsigned index)
+void process_file(const struct workplace *place, struct job *job, unsigned index,
+                  struct wait_hook hook)
 {
     const double start = clock_ms();
     struct result *results = &job->results[index * job->output_count];
     struct work w = {
         .place = place,
+        .hook = hook,
         .job = job,
         .file = job->files[index],
         .jpeg_codec = place->backend->jpeg_codec,

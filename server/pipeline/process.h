@@ -27,8 +27,15 @@ static inline enum memory_kind workplace_upload_kind(const struct workplace *pla
     return maybe_frame || backend->jpeg_codec != JPEG_ON_CPU ? backend->image_kind : MEMORY_PLAIN;
 }
 
+/* Told when the thread begins and ends a wait for the GPU. */
+struct wait_hook {
+    void (*note)(void *context, bool begins);
+    void *context;
+};
+
 /* Fills the results of one of the job's files, each with its body or its error. */
-void process_file(const struct workplace *place, struct job *job, unsigned index);
+void process_file(const struct workplace *place, struct job *job, unsigned index,
+                  struct wait_hook hook);
 
 /* Reads the first file's header into job->source. */
 bool process_probe(struct job *job);

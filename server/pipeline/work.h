@@ -17,6 +17,7 @@ struct output {
 
 struct work {
     const struct workplace *place;
+    struct wait_hook hook;
     struct job *job;
     struct bytes file;
     enum jpeg_side jpeg_codec;

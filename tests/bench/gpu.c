@@ -149,7 +149,7 @@ static void prepare_task(struct task *task, struct pool *pool)
 static void bench_lanes(int lanes, const char *query)
 {
     MUST(query_plan(&plan, &params, NULL, query, &err));
-    MUST(backend = backend_create(&(struct backend_config){.kind = BACKEND_CUDA, .threads = lanes},
+    MUST(backend = backend_create(&(struct backend_config){.kind = BACKEND_CUDA, .workers = lanes},
                                   &err));
     struct pool *pool = pool_create(&(struct pool_config){4 * GIB, 0, backend->allocator});
     tasks = allocate(lanes * sizeof *tasks);

@@ -33,7 +33,7 @@ static enum refusal decode(struct decode_job *job)
     const struct reading r = {job, job->tables, JOB_AT(job, uint32_t, stream), 0, false};
     struct piece last = {{0}, 0};
     for (uint32_t i = 0; !refusal && i < DIV_UP(job->bits, PIECE_BITS); i++) {
-        const struct piece next = scan_piece(&r, i, last.end);
+        const struct piece next = scan_piece(&r, i, last.end, WALK_TALLY);
         refusal = write_piece(&r, i, last.end, last.tally);
         last = (struct piece){tally_then(last.tally, next.tally), next.end};
     }

@@ -32,7 +32,7 @@ static struct error err;
 static bool start(const char *device, enum memory_mode mode)
 {
     const struct backend_config config = {
-        .kind = BACKEND_CUDA, .memory = mode, .device = strcmp(device, "card") == 0, .threads = 2};
+        .kind = BACKEND_CUDA, .memory = mode, .device = strcmp(device, "card") == 0, .workers = 2};
     backend = backend_create(&config, &err);
     pool = backend ? pool_create(&(struct pool_config){GIB, 0, backend->allocator}) : NULL;
     return pool != NULL;

@@ -69,6 +69,7 @@ struct backend *cpu_create(const char *reason, struct error *err)
         .image_kind = MEMORY_PLAIN,
         .scratch_kind = MEMORY_PLAIN,
         .allocator = plain_allocator,
+        .threads_per_core = 1,
         .jpeg_codec = JPEG_ON_CPU,
     };
     snprintf(backend->device, sizeof backend->device, "CPU (%s)", filters_best()->name);

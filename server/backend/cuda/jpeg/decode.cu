@@ -67,12 +67,12 @@ struct Redo {
 /*
  * Follows each thread's chain of pieces until an end state stays as it was. Chains move in step, so
  * no two are ever on one piece. They are packed into the first threads as they thin out, or one
- * long chain in each warp would keep all the warps busy. pieces[0] is piece `first`.
+ * long chain in each warp would keep all the warps busy. again(redo) decodes a piece, puts its end
+ * state in redo.state, and tells whether that has changed.
  * Returns the rounds that are left, or -1 if they ran out.
  */
-template <typename OnRedo>
-__device__ __forceinline__ int settle(const reading &r, piece *pieces, uint32_t first, uint32_t end,
-                                      bool wanted, Redo redo, int rounds, OnRedo on_redo)
+template <typename Again>
+__device__ __forceinline__ int settle(uint32_t end, bool wanted, Redo redo, int rounds, Again again)
 {
     __shared__ Redo chains[THREADS];
     __shared__ uint32_t count;
@@ -93,11 +93,8 @@ __device__ __forceinline__ int settle(const reading &r, piece *pieces, uint32_t 
             return active ? -1 : rounds;
 
         if (wanted) {
-            const piece again = scan_piece(&r, redo.index, redo.state);
-            wanted = again.end != pieces[redo.index - first].end;
-            pieces[redo.index - first] = again;
-            on_redo(redo.index);
-            redo = {redo.index + 1, again.end};
+            wanted = again(redo);
+            redo.index++;
         }
     }
 }
@@ -110,7 +107,7 @@ __device__ __forceinline__ Prefix<tally> prefix_tally(tally own)
 __global__ void __launch_bounds__(THREADS) sync_groups(decode_job *jobs)
 {
     __shared__ Stage staged;
-    __shared__ piece pieces[THREADS];
+    __shared__ uint32_t ends[THREADS];
     const decode_job &job = load_shared(&jobs[blockIdx.y]);
     const uint32_t own = blockIdx.x * GROUP_PIECES,
                    first = own - MIN(own, uint32_t(WARM_UP_PIECES));
@@ -120,16 +117,23 @@ __global__ void __launch_bounds__(THREADS) sync_groups(decode_job *jobs)
 
     const reading r = stage(staged, job, first, end - first);
     __syncthreads();
-    const piece guessed = pieces[threadIdx.x] = index < end ? scan_piece(&r, index, 0) : piece{};
-    settle(r, pieces, first, end, guessed.end != 0, {index + 1, guessed.end}, THREADS,
-           [](uint32_t) {});
+    const uint32_t guessed = ends[threadIdx.x] =
+        index < end ? scan_piece(&r, index, 0, WALK_STATE).end : 0;
+    settle(end, guessed != 0, {index + 1, guessed}, THREADS, [&](Redo &redo) {
+        const uint32_t old = ends[redo.index - first];
+        redo.state = ends[redo.index - first] =
+            scan_piece(&r, redo.index, redo.state, WALK_STATE).end;
+        return redo.state != old;
+    });
 
     const bool is_own = index >= own && index < end;
-    const tally total = prefix_tally(is_own ? pieces[threadIdx.x].tally : tally{}).total;
+    const uint32_t start = threadIdx.x ? ends[threadIdx.x - 1] : 0;
+    const piece settled = is_own ? scan_piece(&r, index, start, WALK_TALLY) : piece{};
+    const tally total = prefix_tally(settled.tally).total;
     if (is_own)
-        JOB_AT(&job, piece, pieces)[index] = pieces[threadIdx.x];
+        JOB_AT(&job, piece, pieces)[index] = settled;
     if (index == own)
-        JOB_AT(&job, group, groups)[blockIdx.x] = {total, own ? pieces[threadIdx.x - 1].end : 0};
+        JOB_AT(&job, group, groups)[blockIdx.x] = {total, start};
 }
 
 /* This thread's piece of a group, or an empty one. */
@@ -160,16 +164,19 @@ __global__ void __launch_bounds__(THREADS) link_groups(decode_job *jobs)
         last_mended = 0;
     }
 
-    const auto note_mended = [&](uint32_t index) {
-        atomicMin(&first_mended, index / GROUP_PIECES);
-        atomicMax(&last_mended, index / GROUP_PIECES);
+    const auto mend = [&](Redo &redo) {
+        const uint32_t old = pieces[redo.index].end;
+        redo.state = (pieces[redo.index] = scan_piece(&r, redo.index, redo.state, WALK_TALLY)).end;
+        atomicMin(&first_mended, redo.index / GROUP_PIECES);
+        atomicMax(&last_mended, redo.index / GROUP_PIECES);
+        return redo.state != old;
     };
     int rounds = MOST_LINK_ROUNDS;
     for (uint32_t base = 1; base < count && rounds >= 0; base += THREADS) {
         const uint32_t g = base + threadIdx.x;
         const uint32_t state = g < count ? pieces[g * GROUP_PIECES - 1].end : 0;
-        rounds = settle(r, pieces, 0, piece_count(job), g < count && state != groups[g].start,
-                        {g * GROUP_PIECES, state}, rounds, note_mended);
+        rounds = settle(piece_count(job), g < count && state != groups[g].start,
+                        {g * GROUP_PIECES, state}, rounds, mend);
     }
     if (rounds < 0) {
         refuse(&jobs[blockIdx.y], REFUSAL_SYNC);

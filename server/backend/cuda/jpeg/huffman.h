@@ -78,13 +78,14 @@ PIXEL_FN uint32_t next_32_bits(uint32_t high, uint32_t low, uint32_t position)
 #endif
 }
 
-PIXEL_FN uint32_t entry_index(struct lookup t, uint32_t code)
+PIXEL_FN uint32_t find_entry(const struct decode_tables *tables, uint32_t table, uint32_t bits)
 {
-    const int spare = 16 - SHORT_CODE_BITS;
-    const uint32_t index =
-        t.first +
-        (code < t.long_codes ? code >> spare : (t.long_codes >> spare) + code - t.long_codes);
-    return MIN(index, t.last);
+    const uint32_t entry =
+        tables->entries[table * SHORT_ENTRIES + (bits >> (32 - SHORT_CODE_BITS))];
+    if (__builtin_expect(entry != 0, 1))
+        return entry;
+    const struct long_codes t = tables->long_codes[table];
+    return tables->entries[MIN(t.first + (bits >> 16) - t.least, t.last)];
 }
 
 /* The top `size` bits as JPEG means them: those that begin with 0 are negative. */
@@ -114,146 +115,144 @@ PIXEL_FN uint32_t interval_end(const struct decode_job *job, uint32_t interval)
                                          : job->bits;
 }
 
+/*
+ * Each kind of walk does what the one before does, and more. A chain of pieces is walked by one
+ * thread, instruction after instruction, so the first must do as little as it can.
+ */
+enum walk { WALK_STATE, WALK_TALLY, WALK_WRITE };
+
 struct cursor {
     uint32_t position;
-    int block, k; /* within the MCU, and within the block */
-    uint32_t interval, limit;
+    int block4, k; /* four times the block within the MCU, and the place within the block */
     struct tally tally;
 
     /* While writing. */
     uint32_t mcu;
-    int16_t *coefficients;
-    int kept;
     enum refusal refusal;
 };
 
-PIXEL_FN int component_of(const struct decode_job *job, int block)
-{
-    return MAX(block + 1 - job->luma_x * job->luma_y, 0);
-}
+/* What the inner loop needs of the job, in registers. */
+struct shape {
+    uint32_t dc_tables, ac_tables, mcu_count;
+    int luma4, mcu4; /* four times the luma blocks, and all the blocks, of an MCU */
+};
 
-PIXEL_FN void aim_at_block(struct cursor *c, const struct decode_job *job)
-{
-    const int index = component_of(job, c->block);
-    const struct decode_component *component = &job->component[index];
-    const uint32_t block = index ? c->mcu : c->mcu * job->luma_x * job->luma_y + c->block;
-    c->kept = component->kept;
-    c->coefficients = (int16_t *)(job->work + component->coefficients) + (size_t)block * c->kept;
-}
-
-PIXEL_FN void take_symbol(struct cursor *c, const struct decode_job *job, uint32_t entry,
-                          uint32_t bits, bool write)
+PIXEL_FN void take_value(struct cursor *c, const struct decode_job *job, struct shape shape,
+                         uint32_t entry, uint32_t bits, enum walk walk)
 {
     const int size = entry >> 5 & 15, next = c->k + (int)(entry >> 9);
-    int value = signed_value(bits << (entry & 31), size);
+    const bool is[3] = {c->block4<shape.luma4, c->block4 == shape.luma4, c->block4> shape.luma4};
+    int value = signed_value(bits << ((entry & 31) - size), size);
 
-    if (c->k == 0) {
-        const int component = component_of(job, c->block);
-        for (int i = 0; i < 3; i++) /* not indexed, so that the sums stay in registers */
-            c->tally.dc[i] += i == component ? (uint32_t)value : 0;
-        value = (int)(component == 0   ? c->tally.dc[0]
-                      : component == 1 ? c->tally.dc[1]
-                                       : c->tally.dc[2]);
-    }
-    if (write && (size || c->k == 0)) {
-        if (size == BAD_SIZE || next > 64)
-            c->refusal = REFUSAL_CODE;
-        else if (value != (int16_t)value)
-            c->refusal = REFUSAL_RANGE;
-        else if (next <= c->kept)
-            c->coefficients[next - 1] = (int16_t)value;
-    }
+    for (int i = 0; i < 3; i++) /* not indexed, so that the sums stay in registers */
+        c->tally.dc[i] += c->k == 0 && is[i] ? (uint32_t)value : 0;
+    if (walk != WALK_WRITE)
+        return;
 
-    c->k = next < 64 ? next : 0;
-    if (next >= 64) {
-        c->tally.blocks++;
-        c->block = c->block + 1 < job->mcu_blocks ? c->block + 1 : 0;
-        if (write) {
-            c->mcu += c->block == 0;
-            aim_at_block(c, job);
-        }
+    const uint32_t dc = is[0] ? c->tally.dc[0] : is[1] ? c->tally.dc[1] : c->tally.dc[2];
+    const struct decode_component *component = &job->component[is[1] + 2 * is[2]];
+    const uint32_t block = is[0] ? (c->mcu * shape.luma4 + c->block4) / 4 : c->mcu;
+    const int kept = component->kept;
+    value = c->k ? value : (int)dc;
+
+    c->refusal = size == BAD_SIZE || (size && next > 64) ? REFUSAL_CODE
+                 : value != (int16_t)value               ? REFUSAL_RANGE
+                                                         : c->refusal;
+    if (value && next <= kept)
+        ((int16_t *)(job->work + component->coefficients))[(size_t)block * kept + next - 1] =
+            (int16_t)value;
+}
+
+/* Takes the codes that begin before `stop`. False if the last of them would run past `limit`. */
+PIXEL_FN bool walk_codes(struct cursor *c, const struct reading *r, struct shape shape,
+                         uint32_t stop, uint32_t limit, enum walk walk)
+{
+    uint32_t word = c->position / 32;
+    uint32_t high = word_at(r, word), low = word_at(r, word + 1);
+    uint32_t table = (c->k ? shape.ac_tables : shape.dc_tables) >> c->block4 & 15;
+
+    while (c->position < stop && (walk != WALK_WRITE || c->mcu < shape.mcu_count)) {
+        /* All that can be is worked out while the entry is on its way. */
+        const uint32_t bits = next_32_bits(high, low, c->position), ahead = word_at(r, word + 2);
+        const int next_block4 = c->block4 + 4 < shape.mcu4 ? c->block4 + 4 : 0;
+        const uint32_t ac = shape.ac_tables >> c->block4 & 15,
+                       dc = shape.dc_tables >> next_block4 & 15;
+        const uint32_t entry = find_entry(r->tables, table, bits),
+                       after = c->position + (entry & 31);
+        if (after > limit)
+            return false;
+        if (walk != WALK_STATE)
+            take_value(c, r->job, shape, entry, bits, walk);
+
+        const int next = c->k + (int)(entry >> 9);
+        const bool ends_block = next >= 64, ends_word = after / 32 != word;
+        table = ends_block ? dc : ac;
+        c->k = ends_block ? 0 : next;
+        c->block4 = ends_block ? next_block4 : c->block4;
+        c->tally.blocks += ends_block;
+        c->mcu += ends_block && !next_block4;
+        c->position = after;
+        high = ends_word ? low : high;
+        low = ends_word ? ahead : low;
+        word = after / 32;
     }
+    return true;
 }
 
 /* An interval ends with up to 7 one-bits, which no code consists of, so they show as an overrun. */
-PIXEL_FN void leave_interval(struct cursor *c, const struct decode_job *job, bool write)
+PIXEL_FN void leave_interval(struct cursor *c, const struct decode_job *job, uint32_t interval,
+                             uint32_t limit)
 {
-    const uint32_t next_limit = interval_end(job, ++c->interval);
-    if (write && c->mcu < job->mcu_count &&
-        (c->block || c->k || c->limit - c->position >= 8 || next_limit <= c->limit ||
-         c->mcu != c->interval * job->restart_interval))
+    if (c->mcu < job->mcu_count &&
+        (c->block4 || c->k || limit - c->position >= 8 || interval >= job->restart_count ||
+         c->mcu != (interval + 1) * job->restart_interval))
         c->refusal = REFUSAL_COUNT;
 
-    c->position = c->limit;
-    c->limit = next_limit;
-    c->block = c->k = 0;
+    c->position = limit;
+    c->block4 = c->k = 0;
     c->tally.blocks |= TALLY_RESTART;
     c->tally.dc[0] = c->tally.dc[1] = c->tally.dc[2] = 0;
-    if (write)
-        aim_at_block(c, job);
 }
 
 /*
  * Decodes the codes that begin in piece `index`. A state is the bits that overhang from the piece
  * before, the block and k; 0 is the stream's start, and as good a guess as any.
  *
- * Whatever the bits and the state, each step moves on by 1 to 31 bits, and
- * nothing is written outside the job's coefficients.
+ * Whatever the bits and the state, each step moves on, and nothing is written outside the job's
+ * coefficients.
  */
 PIXEL_FN struct cursor walk_piece(const struct reading *r, uint32_t index, uint32_t state,
-                                  struct tally tally, bool write)
+                                  struct tally tally, enum walk walk)
 {
     const struct decode_job *job = r->job;
+    const struct shape shape = {job->dc_tables, job->ac_tables, job->mcu_count,
+                                4 * job->luma_x * job->luma_y, 4 * job->mcu_blocks};
     const uint32_t stop = MIN((index + 1) * PIECE_BITS, job->bits);
-    struct cursor c = {index * PIECE_BITS + (state >> 9),
-                       (int)(state >> 6 & 7),
+    struct cursor c = {index * PIECE_BITS + (state >> 11),
+                       (int)(state >> 6 & 31),
                        (int)(state & 63),
-                       0,
-                       0,
                        tally,
-                       0,
-                       NULL,
-                       0,
+                       (tally.blocks & ~TALLY_RESTART) / job->mcu_blocks,
                        REFUSAL_NONE};
-    if (c.position >= stop)
-        return c;
-    c.interval = interval_at(job, c.position);
-    c.limit = interval_end(job, c.interval);
-    if (write) {
-        c.mcu = (tally.blocks & ~TALLY_RESTART) / job->mcu_blocks;
-        aim_at_block(&c, job);
-    }
 
-    uint32_t word = c.position / 32;
-    uint32_t high = word_at(r, word), low = word_at(r, word + 1), ahead = word_at(r, word + 2);
-    while (c.position < stop && !(write && c.mcu >= job->mcu_count)) {
-        const uint32_t bits = next_32_bits(high, low, c.position);
-        const struct lookup lookup = r->tables->lookups[c.block][c.k > 0];
-        const uint32_t entry = r->tables->entries[entry_index(lookup, bits >> 16)];
-        const uint32_t after = c.position + (entry & 31) + (entry >> 5 & 15);
-
-        if (after <= c.limit) {
-            take_symbol(&c, job, entry, bits, write);
-            c.position = after;
-        }
-        if (after >= c.limit)
-            leave_interval(&c, job, write);
-        if (c.position / 32 != word) {
-            high = low;
-            low = ahead;
-            ahead = word_at(r, ++word + 2);
-        }
+    for (uint32_t interval = interval_at(job, c.position); c.position < stop; interval++) {
+        const uint32_t limit = interval_end(job, interval);
+        if (walk_codes(&c, r, shape, MIN(stop, limit), limit, walk) && c.position < limit)
+            break;
+        leave_interval(&c, job, interval, limit);
     }
     return c;
 }
 
-PIXEL_FN struct piece scan_piece(const struct reading *r, uint32_t index, uint32_t state)
+/* Without WALK_TALLY, only the end state means anything. */
+PIXEL_FN struct piece scan_piece(const struct reading *r, uint32_t index, uint32_t state,
+                                 enum walk walk)
 {
     const struct tally none = {0, {0, 0, 0}};
-    const struct cursor c = walk_piece(r, index, state, none, false);
+    const struct cursor c = walk_piece(r, index, state, none, walk);
     const uint32_t next = (index + 1) * PIECE_BITS;
     const struct piece piece = {
-        c.tally, c.position < next ? 0 : (c.position - next) << 9 | c.block << 6 | c.k};
+        c.tally, c.position < next ? 0 : (c.position - next) << 11 | c.block4 << 6 | c.k};
     return piece;
 }
 
@@ -261,7 +260,7 @@ PIXEL_FN struct piece scan_piece(const struct reading *r, uint32_t index, uint32
 PIXEL_FN enum refusal write_piece(const struct reading *r, uint32_t index, uint32_t state,
                                   struct tally before)
 {
-    return walk_piece(r, index, state, before, true).refusal;
+    return walk_piece(r, index, state, before, WALK_WRITE).refusal;
 }
 
 #endif

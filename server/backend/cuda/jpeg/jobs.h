@@ -45,19 +45,29 @@ enum refusal {
 /* The part of a job's work area at one of its offsets. */
 #define JOB_AT(job, type, field) ((type *)((job)->work + (job)->field))
 
-/*
- * Finds a code by the next 16 bits. Those below `long_codes` are told by their top 10; from there
- * on each value has its own entry, up to `last`, which stands for all that are not codes.
- */
-struct lookup {
-    uint16_t first, long_codes, last, unused;
+enum {
+    SHORT_CODE_BITS = 10,
+    SHORT_ENTRIES = 1 << SHORT_CODE_BITS,
+    MAX_CODE_TABLES = 6,
+    MAX_ENTRIES = 7168,
+    BAD_SIZE = 15, /* of what is not a code */
 };
 
-enum { SHORT_CODE_BITS = 10, MAX_ENTRIES = 7168, BAD_SIZE = 15 };
+/* Longer codes have an entry for each value of the next 16 bits from `least` on, up to `last`. */
+struct long_codes {
+    uint16_t first, last, least, unused;
+};
 
 struct decode_tables {
-    struct lookup lookups[MAX_MCU_BLOCKS][2]; /* DC and AC, for each block of an MCU */
-    uint16_t entries[MAX_ENTRIES];            /* code length | value size << 5 | advance << 9 */
+    struct long_codes long_codes[MAX_CODE_TABLES];
+
+    /*
+     * Each is: bits to skip | the value's share of them << 5 | how far k advances << 9.
+     * First come SHORT_ENTRIES for each table, found by the next 10 bits; there, 0 is a longer
+     * code.
+     */
+    uint16_t entries[MAX_ENTRIES];
+
     uint8_t steps[3][64];
 };
 
@@ -99,6 +109,7 @@ struct decode_job {
     uint32_t chunk_count, group_count;
     uint32_t mcu_columns, mcu_count, restart_interval, restart_count;
     uint32_t entry_count;
+    uint32_t dc_tables, ac_tables; /* four bits for each block of an MCU */
     int luma_x, luma_y, mcu_blocks;
     struct decode_component component[3];
 

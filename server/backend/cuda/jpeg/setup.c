@@ -8,8 +8,6 @@
 #define MAX_DATA_SIZE (256 * MIB)
 enum { MAX_ENCODED_BLOCKS = 1 << 21 };
 
-enum { SPARE = 16 - SHORT_CODE_BITS };
-
 static size_t book(size_t *used, size_t size)
 {
     const size_t offset = *used;
@@ -17,80 +15,98 @@ static size_t book(size_t *used, size_t size)
     return offset;
 }
 
-/* Where a table's entries would lie, from `first` on. False for one that libjpeg would refuse. */
+/* Where a table's long entries would lie, from `first` on. False for one that libjpeg refuses. */
 static bool measure_code(const struct jpeg_code *code, bool is_dc, size_t first,
-                         struct lookup *lookup)
+                         struct long_codes *long_codes)
 {
-    uint32_t next = 0, long_codes = 0; /* codes as the top of 16 bits */
+    uint32_t next = 0, least = 0; /* codes as the top of 16 bits */
     size_t count = 0;
     for (int length = 1; length <= 16; length++) {
         next += (uint32_t)code->counts[length] << (16 - length);
         count += code->counts[length];
         if (length == SHORT_CODE_BITS)
-            long_codes = next;
+            least = next;
     }
-    const size_t last = first + (long_codes >> SPARE) + (next - long_codes);
+    const size_t last = first + (next - least);
     if (next > UINT16_MAX || count > COUNT_OF(code->symbols) || last >= MAX_ENTRIES)
         return false;
     for (size_t i = 0; is_dc && i < count; i++)
         if (code->symbols[i] > 15)
             return false;
-    *lookup = (struct lookup){(uint16_t)first, (uint16_t)long_codes, (uint16_t)last, 0};
+    *long_codes = (struct long_codes){(uint16_t)first, (uint16_t)last, (uint16_t)least, 0};
     return true;
 }
 
-static void write_entries(uint16_t *entries, const struct jpeg_code *code, bool is_dc)
+static void write_entries(uint16_t *shorts, uint16_t *longs, const struct jpeg_code *code,
+                          bool is_dc)
 {
     const uint8_t *symbol = code->symbols;
+    memset(shorts, 0, SHORT_ENTRIES * sizeof *shorts);
     for (int length = 1; length <= 16; length++) {
-        const int copies = 1 << ((length <= SHORT_CODE_BITS ? SHORT_CODE_BITS : 16) - length);
-        for (int i = 0; i < code->counts[length]; i++, symbol++) {
+        const bool is_short = length <= SHORT_CODE_BITS;
+        const int copies = 1 << ((is_short ? SHORT_CODE_BITS : 16) - length);
+        uint16_t **next = is_short ? &shorts : &longs;
+        for (int i = 0; i < code->counts[length]; i++, symbol++, *next += copies) {
             const int size = *symbol & 15, run = *symbol >> 4;
             const int advance = is_dc || size || run == 15 ? run + 1 : 64;
             for (int k = 0; k < copies; k++)
-                *entries++ = (uint16_t)(length | size << 5 | advance << 9);
+                (*next)[k] = (uint16_t)((length + size) | size << 5 | advance << 9);
         }
     }
-    *entries = 16 | BAD_SIZE << 5 | 1 << 9;
+    *longs = 31 | BAD_SIZE << 5 | 1 << 9;
 }
 
-/* Lays the tables out, and writes them too if `tables` is given. Returns the entries used, or 0. */
-static uint32_t lay_out_codes(const struct jpeg_header *header, struct decode_tables *tables)
+/* A file's different Huffman tables. */
+struct code_list {
+    const struct jpeg_code *codes[MAX_CODE_TABLES];
+    struct long_codes long_codes[MAX_CODE_TABLES];
+    int count, dc_count;
+    uint32_t by_block[2]; /* DC and AC */
+    uint32_t entry_count;
+};
+
+static bool list_codes(struct code_list *list, const struct jpeg_header *header)
 {
     const int luma_blocks = header->luma_x * header->luma_y;
-    size_t used = 0;
+    *list = (struct code_list){0};
     for (int is_ac = 0; is_ac < 2; is_ac++) {
-        const struct jpeg_code *previous = NULL;
-        struct lookup lookup = {0};
+        list->dc_count = list->count;
         for (int block = 0; block < luma_blocks + header->components - 1; block++) {
             const struct jpeg_component *c = &header->component[MAX(block + 1 - luma_blocks, 0)];
             const struct jpeg_code *code = is_ac ? &c->ac : &c->dc;
-            if (!previous || memcmp(code, previous, sizeof *code) != 0) {
-                if (!measure_code(code, !is_ac, used, &lookup))
-                    return 0;
-                if (tables)
-                    write_entries(tables->entries + used, code, !is_ac);
-                used = lookup.last + 1U;
-            }
-            if (tables)
-                tables->lookups[block][is_ac] = lookup;
-            previous = code;
+            if (!block || memcmp(code, list->codes[list->count - 1], sizeof *code) != 0)
+                list->codes[list->count++] = code;
+            list->by_block[is_ac] |= (list->count - 1U) << 4 * block;
         }
     }
-    return used;
+
+    list->entry_count = list->count * SHORT_ENTRIES;
+    for (int i = 0; i < list->count; i++) {
+        if (!measure_code(list->codes[i], i < list->dc_count, list->entry_count,
+                          &list->long_codes[i]))
+            return false;
+        list->entry_count = list->long_codes[i].last + 1U;
+    }
+    return true;
 }
 
 bool decode_is_possible(const struct jpeg_header *header, size_t data_size)
 {
     /* A block takes two bits at least. With fewer, a small file would cost a large work area. */
     const size_t blocks = (size_t)DIV_UP(header->width, 8) * DIV_UP(header->height, 8);
+    struct code_list list;
     return data_size >= DIV_UP(blocks, 4) && data_size <= MAX_DATA_SIZE &&
-           lay_out_codes(header, NULL);
+           list_codes(&list, header);
 }
 
 void decode_tables_write(struct decode_tables *tables, const struct jpeg_header *header)
 {
-    lay_out_codes(header, tables);
+    struct code_list list;
+    list_codes(&list, header);
+    memcpy(tables->long_codes, list.long_codes, sizeof list.long_codes);
+    for (int i = 0; i < list.count; i++)
+        write_entries(tables->entries + i * SHORT_ENTRIES,
+                      tables->entries + list.long_codes[i].first, list.codes[i], i < list.dc_count);
     for (int c = 0; c < header->components; c++)
         memcpy(tables->steps[c], header->component[c].steps, sizeof tables->steps[c]);
 }
@@ -134,6 +150,8 @@ size_t decode_job_make(struct decode_job *job, const struct jpeg_header *header,
 {
     const uint32_t columns = DIV_UP(header->width, 8 * header->luma_x);
     const uint32_t mcus = columns * DIV_UP(header->height, 8 * header->luma_y);
+    struct code_list codes;
+    list_codes(&codes, header);
     *job = (struct decode_job){
         .begin = skip,
         .end = skip + data_size,
@@ -143,7 +161,9 @@ size_t decode_job_make(struct decode_job *job, const struct jpeg_header *header,
         .mcu_count = mcus,
         .restart_interval = header->restart_interval,
         .restart_count = header->restart_interval ? (mcus - 1) / header->restart_interval : 0,
-        .entry_count = lay_out_codes(header, NULL),
+        .entry_count = codes.entry_count,
+        .dc_tables = codes.by_block[0],
+        .ac_tables = codes.by_block[1],
         .luma_x = header->luma_x,
         .luma_y = header->luma_y,
         .mcu_blocks = header->luma_x * header->luma_y + header->components - 1,
