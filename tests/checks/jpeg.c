@@ -75,7 +75,10 @@ static bool agrees_with_libjpeg(struct bytes file, const struct source *source,
     const struct view made = {allocate(size), size, decode->layout};
     struct error err;
     device_read(made.data, job->work + job->pixels, size);
-    const bool same = jpeg_codec.decode(&expected, &err) && same_pixels(&made, &expected.view);
+    const bool decoded = jpeg_codec.decode(&expected, &err);
+    const bool same = decoded && same_pixels(&made, &expected.view);
+    if (!decoded)
+        printf("libjpeg refuses what the kernels took: %s\n", err.message);
     free(made.data);
     free(expected.view.data);
     return same;

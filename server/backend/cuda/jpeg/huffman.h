@@ -237,7 +237,11 @@ PIXEL_FN struct cursor walk_piece(const struct reading *r, uint32_t index, uint3
 
     for (uint32_t interval = interval_at(job, c.position); c.position < stop; interval++) {
         const uint32_t limit = interval_end(job, interval);
-        if (walk_codes(&c, r, shape, MIN(stop, limit), limit, walk) && c.position < limit)
+        const bool within = walk_codes(&c, r, shape, MIN(stop, limit), limit, walk);
+        /* Bits after the last block do no harm, unless a whole interval is among them. */
+        if (c.mcu >= shape.mcu_count && interval < job->restart_count)
+            c.refusal = REFUSAL_COUNT;
+        if (within && c.position < limit)
             break;
         leave_interval(&c, job, interval, limit);
     }
