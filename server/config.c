@@ -176,13 +176,15 @@ static const struct option options[] = {
      SIZE(device_pool_size, MIB)},
     {"--workers", "N", "threads that work on images (the cores available)",
      COUNT(server.workers, 1, 1024)},
-    {"--queue-size", "N", "requests that may wait for a worker (1024)",
+    {"--queue-size", "N", "requests that may wait for a worker (512)",
      COUNT(server.queue_size, 0, 1000000)},
     {"--max-body", "SIZE", "largest upload (64M)", SIZE(server.max_body, 1)},
     {"--max-pixels", "N", "largest source, and its outputs together (128000000)",
      SIZE(server.max_pixels, 1)},
     {"--timeout", "SECONDS", "for a stalled client, and for the queue (30)",
      COUNT(server.timeout, 1, 86400)},
+    {"--gpu-timeout", "SECONDS", "exit if the GPU does not answer in this time (60)",
+     COUNT(gpu_timeout, 1, 86400)},
     {"--token-file", "PATH", "demand this bearer token on /v1/* and /metrics", AT(server.token),
      parse_token_file, NULL, 0, 0},
     {"--log-format", "text|json", "of the lines on standard error (text)",
@@ -272,11 +274,12 @@ bool config_read(struct config *config, int argc, char **argv, struct error *err
     *config = (struct config){
         .server = {.socket_mode = 0660,
                    .workers = (int)machine_cores(),
-                   .queue_size = 1024,
+                   .queue_size = 512,
                    .max_body = 64 * MIB,
                    .max_pixels = 128000000,
                    .timeout = 30},
         .pool_size = MIN(quarter, 4 * GIB),
+        .gpu_timeout = 60,
     };
 
     bool given[COUNT_OF(options)] = {false};

@@ -11,6 +11,7 @@
 #include "config.h"
 #include "frames/frames.h"
 #include "pipeline/observe.h"
+#include "pipeline/watchdog.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -100,13 +101,22 @@ static bool serve(const struct config *config, struct backend *backend, const si
     const bool started = pipeline && listen_until_told(config, &work.place, pipeline, stop, err);
     pipeline_destroy(pipeline);
 
-    /* Freeing would wait for a GPU that may never answer. */
-    if (backend->lost) {
-        log_error("the GPU has failed, and only a new process can use it again");
-        _exit(EXIT_FAILURE);
-    }
+    if (backend->lost)
+        watchdog_exit();
     pool_destroy(pool);
     return started;
+}
+
+static bool serve_watched(const struct config *config, struct backend *backend,
+                          const sigset_t *stop, struct error *err)
+{
+    const bool has_gpu = backend->image_kind == MEMORY_SHARED;
+    struct watchdog *watchdog = NULL;
+    if (has_gpu && !(watchdog = watchdog_start(backend, config->gpu_timeout, ask_to_stop)))
+        return FAIL(err, STATUS_INTERNAL, "cannot start the watchdog");
+    const bool ok = serve(config, backend, stop, err);
+    watchdog_stop(watchdog);
+    return ok;
 }
 
 static bool run_server(struct config *config, struct error *err)
@@ -126,7 +136,7 @@ static bool run_server(struct config *config, struct error *err)
         log_warning("--jpeg-codec gpu: there is no GPU in use, so libjpeg-turbo does it all");
 
     observe_start(backend, config->logged_requests);
-    const bool ok = serve(config, backend, &stop, err);
+    const bool ok = serve_watched(config, backend, &stop, err);
     log_flush();
     backend_destroy(backend);
     return ok;

@@ -1,6 +1,7 @@
 #include "base/pool.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -15,6 +16,8 @@ enum {
      * queued behind it, which cannot finish until it gives up.
      */
     CROWDED_PATIENCE_MS = 2000,
+    /* How often such a job says that memory is short. */
+    COMPLAINT_MS = 50,
 };
 
 enum { HOST, DEVICE, BUDGETS };
@@ -34,7 +37,9 @@ struct pool {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct pool_usage budgets[BUDGETS];
-    size_t lent; /* the part of the host's in_use that uploads and replies hold */
+    size_t lent;           /* the part of the host's in_use that uploads and replies hold */
+    unsigned pauses;       /* while there are any, no new client is lent a buffer */
+    _Atomic bool is_short; /* see pool_is_short() */
     uint64_t tick;
     struct waiter *waiters; /* oldest first */
     struct shelf shelves[MEMORY_OUTSIDE][CLASS_COUNT];
@@ -195,7 +200,7 @@ static bool may_proceed(const struct pool *pool, const struct waiter *me)
         if (pool->budgets[b].in_use + me->need[b] > pool->budgets[b].capacity)
             return false;
 
-    /* Uploads cannot wait, so jobs leave them an eighth. Only a job that runs alone may not. */
+    /* Jobs leave an eighth for uploads to arrive in. Only a job that runs alone may not. */
     const struct pool_usage *host = &pool->budgets[HOST];
     const size_t working = host->in_use - pool->lent;
     return !working || host->in_use + me->need[HOST] <= host->capacity - host->capacity / 8;
@@ -212,10 +217,14 @@ static bool wait_for_room(struct pool *pool, struct waiter *me, double deadline)
     double patience = INFINITY;
     while (!(granted = may_proceed(pool, me))) {
         const double now = clock_ms();
-        patience = is_crowded_out(pool, me) ? fmin(patience, now + CROWDED_PATIENCE_MS) : INFINITY;
+        const bool crowded_out = is_crowded_out(pool, me);
+        if (crowded_out)
+            pool->is_short = true;
+        patience = crowded_out ? fmin(patience, now + CROWDED_PATIENCE_MS) : INFINITY;
         if (now >= fmin(deadline, patience))
             break;
-        clock_wait_until(&pool->changed, &pool->lock, fmin(deadline, patience));
+        clock_wait_until(&pool->changed, &pool->lock,
+                         crowded_out ? fmin(deadline, now + COMPLAINT_MS) : deadline);
     }
 
     for (link = &pool->waiters; *link != me;)
@@ -271,14 +280,16 @@ bool pool_borrow(struct pool *pool, const struct claim *claim, const struct buff
                     "the body needs %zu bytes of memory, and the pool holds %zu (--pool-size)",
                     size + own, host->capacity);
 
-    /* Clients may hold half of the pool, which leaves the rest to work in. A lone one, more. */
+    /* Clients may hold half of the pool, and leave the rest to work in. One among few, more. */
     pthread_mutex_lock(&pool->lock);
     const size_t others = pool->lent - own;
-    const bool granted =
-        host->in_use + size <= host->capacity && (!others || others + size <= host->capacity / 2);
+    const bool granted = host->in_use + size <= host->capacity && (outgoing || !pool->pauses) &&
+                         (others + size <= host->capacity / 2 || others <= host->capacity / 8);
     if (granted) {
         take_all(pool, claim, 1);
         lend(pool, *claim->buffer);
+    } else {
+        pool->is_short = true;
     }
     pthread_mutex_unlock(&pool->lock);
 
@@ -292,6 +303,18 @@ void pool_lend(struct pool *pool, struct buffer *buffer)
     pthread_mutex_lock(&pool->lock);
     lend(pool, buffer);
     pthread_mutex_unlock(&pool->lock);
+}
+
+void pool_pause_lending(struct pool *pool, bool pause)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->pauses += pause ? 1 : -1;
+    pthread_mutex_unlock(&pool->lock);
+}
+
+bool pool_is_short(struct pool *pool)
+{
+    return atomic_exchange(&pool->is_short, false);
 }
 
 void pool_release(struct pool *pool, struct buffer **handle)

@@ -82,6 +82,12 @@ bool pool_borrow(struct pool *pool, const struct claim *claim, const struct buff
  */
 void pool_lend(struct pool *pool, struct buffer *buffer);
 
+/* While paused, pool_borrow() only replaces buffers, so that the lent ones drain. Pauses nest. */
+void pool_pause_lending(struct pool *pool, bool pause);
+
+/* Whether, since the last call, a loan was refused or lent buffers kept a job out. Lock-free. */
+bool pool_is_short(struct pool *pool);
+
 /* Gives *buffer back and clears it. Accepts NULL. */
 void pool_release(struct pool *pool, struct buffer **buffer);
 

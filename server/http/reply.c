@@ -72,7 +72,7 @@ mhd_result reply_send(struct request *r, unsigned code, const char *media_type,
         return MHD_NO;
     reply_add_header(response, "Content-Type", media_type);
     reply_add_header(response, "X-Request-Id", r->id);
-    if (r->service->draining)
+    if (r->service->draining || warden_is_crowded(r->service->warden))
         reply_add_header(response, "Connection", "close");
     const mhd_result queued = MHD_queue_response(r->connection, code, response);
     MHD_destroy_response(response);

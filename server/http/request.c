@@ -5,6 +5,7 @@
 #include "http/request.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -19,6 +20,9 @@
  * read to its end, up to this far past --max-body.
  */
 #define DRAIN_MARGIN (256 * MIB)
+
+/* Long enough for the warden to cut off whoever has stalled, and no longer. */
+enum { ROOM_PATIENCE_MS = 3000 };
 
 static void choose_id(struct request *r, uint64_t serial)
 {
@@ -141,6 +145,7 @@ static mhd_result begin(struct request *r, const char *path, const char *method)
     memcpy(r->path, path, strnlen(path, sizeof r->path - 1));
     r->route = route_find(path);
     notice_hang_up(r);
+    client_begins(r->client);
 
     if (r->service->closed)
         error_set(err, STATUS_BUSY, "the server is stopping");
@@ -154,20 +159,82 @@ static mhd_result begin(struct request *r, const char *path, const char *method)
     return client_waits || !may_drain(r, declared_length(r)) ? reply_error(r, err) : MHD_YES;
 }
 
-static mhd_result receive(struct request *r, struct bytes piece)
+/* False if the upload should wait. Otherwise it has its room, or the request has its error. */
+static bool settle_room(struct request *r)
 {
+    struct pool *pool = r->service->place->pool;
+    struct error err;
+    if (upload_reserve(&r->upload, pool, r->room_wanted, &err))
+        return true;
+    if (err.status == STATUS_BUSY && clock_ms() < r->room_deadline)
+        return false;
+    r->job.error = err;
+    pool_release(pool, &r->upload.buffer);
+    return true;
+}
+
+bool request_retry_upload(struct request *r)
+{
+    if (!settle_room(r))
+        return false;
+    MHD_resume_connection(r->connection);
+    return true;
+}
+
+/* False if the request is now suspended. libmicrohttpd will offer the same piece again. */
+static bool keep(struct request *r, struct bytes piece)
+{
+    const double max_wait = workplace_max_wait(r->service->place, &r->query);
+    r->room_wanted = piece.size;
+    r->room_deadline = clock_ms() + MIN(max_wait, ROOM_PATIENCE_MS);
+    if (!settle_room(r)) {
+        MHD_suspend_connection(r->connection);
+        client_awaits_room(r->client, r);
+        return false;
+    }
+    if (!r->job.error.status)
+        upload_append(&r->upload, piece);
+    return true;
+}
+
+static mhd_result receive(struct request *r, const char *data, size_t *size)
+{
+    const struct bytes piece = {(const uint8_t *)data, *size};
+    if (!r->job.error.status && r->route->open && !keep(r, piece))
+        return MHD_YES;
+    *size = 0;
     r->upload.received += piece.size;
+    client_sent(r->client, piece.size, r->upload.buffer ? r->upload.buffer->capacity : 0);
     if (r->upload.received != declared_length(r))
         notice_hang_up(r);
-    if (!r->job.error.status && r->route->open)
-        upload_append(&r->upload, r->service->place->pool, piece, &r->job.error);
     /* libmicrohttpd cannot reply in mid-upload, so an endless body can only be cut off. */
     return may_drain(r, r->upload.received) ? MHD_YES : MHD_NO;
 }
 
 static void resume(struct job *job)
 {
-    MHD_resume_connection(request_of(job)->connection);
+    struct request *r = request_of(job);
+    r->service->jobs--;
+    if (!atomic_exchange(&r->resumed, true))
+        MHD_resume_connection(r->connection);
+}
+
+void request_give_up(struct request *r)
+{
+    if (atomic_exchange(&r->resumed, true))
+        return;
+    r->given_up = true;
+    MHD_resume_connection(r->connection);
+}
+
+static bool may_submit(const struct request *r, struct error *err)
+{
+    if (!r->upload.size)
+        return FAIL(err, STATUS_BAD_REQUEST,
+                    "the body is empty: send the image, as curl --data-binary @a.jpg does");
+    return r->service->jobs < r->service->max_jobs ||
+           FAIL(err, STATUS_BUSY, "the queue is full: %u connections wait for results",
+                r->service->max_jobs);
 }
 
 static void submit(struct request *r)
@@ -181,10 +248,41 @@ static void submit(struct request *r)
     job->open = r->route->open;
     job->done = resume;
     r->submitted = true;
+    r->service->jobs++;
 
     /* In this order: only a suspended connection can be resumed. */
     MHD_suspend_connection(r->connection);
+    client_awaits_job(r->client, r);
     pipeline_submit(r->service->pipeline, job);
+}
+
+static size_t result_bytes(const struct job *job)
+{
+    size_t sum = 0;
+    for (unsigned i = 0; job->results && i < job->file_count * job->output_count; i++)
+        sum += job->results[i].body.size;
+    return sum;
+}
+
+/* The body has ended, or the job has. */
+static mhd_result conclude(struct request *r)
+{
+    static const struct error gpu_lost = {STATUS_INTERNAL,
+                                          "the GPU has failed, and the server is stopping"};
+    if (r->given_up) {
+        client_reads(r->client, 0);
+        return reply_error(r, &gpu_lost);
+    }
+
+    struct error *err = &r->job.error;
+    if (!r->submitted && !err->status && r->route->open) {
+        if (may_submit(r, err)) {
+            submit(r);
+            return MHD_YES;
+        }
+    }
+    client_reads(r->client, result_bytes(&r->job));
+    return err->status ? reply_error(r, err) : r->route->reply(r);
 }
 
 mhd_result request_handle(void *context, struct MHD_Connection *connection, const char *path,
@@ -193,30 +291,27 @@ mhd_result request_handle(void *context, struct MHD_Connection *connection, cons
 {
     (void)version;
     struct request *r = *state;
-    if (!r) {
-        r = *state = calloc(1, sizeof *r);
-        if (!r)
-            return MHD_NO;
-        r->service = context;
-        r->connection = connection;
-        return begin(r, path, method);
-    }
-    if (*size) {
-        const struct bytes piece = {(const uint8_t *)data, *size};
-        *size = 0;
-        return receive(r, piece);
-    }
+    if (r)
+        return *size ? receive(r, data, size) : conclude(r);
 
-    struct error *err = &r->job.error;
-    if (!r->submitted && !err->status && r->route->open) {
-        if (r->upload.size) {
-            submit(r);
-            return MHD_YES;
-        }
-        error_set(err, STATUS_BAD_REQUEST,
-                  "the body is empty: send the image, as curl --data-binary @a.jpg does");
-    }
-    return err->status ? reply_error(r, err) : r->route->reply(r);
+    struct client *client =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (!client || !(r = *state = calloc(1, sizeof *r)))
+        return MHD_NO;
+    r->service = context;
+    r->connection = connection;
+    r->client = client;
+    return begin(r, path, method);
+}
+
+static void destroy(struct request *r)
+{
+    struct pool *pool = r->service->place->pool;
+    pool_release(pool, &r->upload.buffer);
+    job_clear(&r->job, pool);
+    free(r->outputs);
+    free(r->reply_memory);
+    free(r);
 }
 
 void request_complete(void *context, struct MHD_Connection *connection, void **state,
@@ -228,6 +323,7 @@ void request_complete(void *context, struct MHD_Connection *connection, void **s
     if (!r)
         return;
     *state = NULL;
+    client_idles(r->client);
     observe_request(&(struct outcome){
         .id = r->id,
         .route = r->route ? r->route->path : "unknown",
@@ -236,12 +332,9 @@ void request_complete(void *context, struct MHD_Connection *connection, void **s
         .error = r->refusal ? r->refusal : &r->job.error,
         .abandoned = reason != MHD_REQUEST_TERMINATED_COMPLETED_OK,
         .received = r->upload.received,
-        .job = &r->job,
+        .job = r->given_up ? &(struct job){.began = r->job.began} : &r->job,
     });
-    pool_release(service->place->pool, &r->upload.buffer);
-    job_clear(&r->job, service->place->pool);
-    free(r->outputs);
-    free(r->reply_memory);
-    free(r);
+    if (!r->given_up)
+        destroy(r);
     service->active--;
 }

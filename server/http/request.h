@@ -7,6 +7,7 @@
 #include "http/multipart.h"
 #include "http/server.h"
 #include "http/upload.h"
+#include "http/warden.h"
 
 #if MHD_VERSION >= 0x00097002
 typedef enum MHD_Result mhd_result;
@@ -19,10 +20,12 @@ struct service {
     const struct server_config *config;
     const struct workplace *place;
     struct pipeline *pipeline;
+    struct warden *warden;
     double started;
     uint64_t id_seed;
     _Atomic uint64_t requests; /* ever begun */
-    _Atomic unsigned connections;
+    unsigned max_jobs;         /* which leaves connections for health checks and refusals */
+    _Atomic unsigned jobs;
     _Atomic unsigned active; /* begun and not yet completed */
     _Atomic bool draining;   /* told to stop, and still serving */
     _Atomic bool closed;     /* no request may go to the pipeline any more */
@@ -31,15 +34,20 @@ struct service {
 struct request {
     struct service *service;
     struct MHD_Connection *connection;
+    struct client *client;
     const struct route *route;
     char id[65];
     char method[16], path[96];   /* for the log, which outlives libmicrohttpd's own */
     const struct error *refusal; /* what the reply said, if it was an error */
     bool submitted;
+    _Atomic bool resumed; /* by the job's end or by request_give_up(), whichever came first */
+    bool given_up;        /* a worker may still have the job, so the request is never freed */
 
     struct params query;
     char boundary[MAX_BOUNDARY + 1]; /* empty unless the body is a form */
     struct upload upload;
+    size_t room_wanted;     /* for the piece of the body that waits */
+    double room_deadline;   /* and until when */
     struct params *outputs; /* a batch's; allocated */
     struct job job;         /* job.error refuses the request, at any stage */
     void *reply_memory;     /* allocated; what the reply needs until it is sent */
@@ -63,6 +71,12 @@ static inline const char *request_header(const struct request *request, const ch
 {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
+
+/* For the warden. Resumes the request if its upload has room now, or has waited long enough. */
+bool request_retry_upload(struct request *request);
+
+/* For the warden. Answers the request without its job, unless that has just ended. */
+void request_give_up(struct request *request);
 
 /* libmicrohttpd's two callbacks. `context` is the service. */
 mhd_result request_handle(void *context, struct MHD_Connection *connection, const char *path,

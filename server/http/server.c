@@ -12,7 +12,8 @@
 enum {
     /* Half of it is the most that one read takes of an upload. */
     CONNECTION_MEMORY = 128 * 1024,
-    MAX_CONNECTIONS = 8192,
+    /* 96 MiB in all, outside the pool. More clients wait in the listener's backlog. */
+    MAX_CONNECTIONS = 768,
     SPARE_DESCRIPTORS = 128,
     /* A proxy may be about to use an idle connection; this lets it learn that we are closing. */
     GRACE_MS = 1000,
@@ -54,28 +55,33 @@ static size_t unescape(void *context, struct MHD_Connection *connection, char *t
     return size;
 }
 
-static void count_connection(void *context, struct MHD_Connection *connection, void **state,
+static void track_connection(void *warden, struct MHD_Connection *connection, void **client,
                              enum MHD_ConnectionNotificationCode code)
 {
-    (void)connection;
-    (void)state;
-    struct service *service = context;
-    service->connections += code == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1;
+    if (code == MHD_CONNECTION_NOTIFY_STARTED)
+        *client = client_enter(
+            warden,
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    else if (*client)
+        client_leave(*client);
 }
 
-static struct MHD_Daemon *start_daemon(struct service *service, int fd)
+static unsigned thread_count(const struct server_config *config)
+{
+    return CLAMP(config->workers / 2, 2, 8);
+}
+
+static struct MHD_Daemon *start_daemon(struct service *service, int fd, unsigned connections)
 {
     const struct server_config *config = service->config;
-    const unsigned threads = CLAMP(config->workers / 2, 2, 8);
-    const unsigned connections = MAX(connection_limit() / config->listen.count, threads);
     const struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, fd, NULL},
-        {MHD_OPTION_THREAD_POOL_SIZE, threads, NULL},
+        {MHD_OPTION_THREAD_POOL_SIZE, thread_count(config), NULL},
         {MHD_OPTION_CONNECTION_LIMIT, connections, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, config->timeout, NULL},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)request_complete, service},
-        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)count_connection, service},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)track_connection, service->warden},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)unescape, NULL},
         {MHD_OPTION_END, 0, NULL},
     };
@@ -104,7 +110,7 @@ static void stop_accepting(struct server *server)
         /* Refuses newcomers at once. The descriptor must outlive the daemon's threads. */
         shutdown(e->fd, SHUT_RDWR);
     }
-    while (server->service.connections && clock_ms() < deadline)
+    while (warden_client_count(server->service.warden) && clock_ms() < deadline)
         clock_sleep(5);
 }
 
@@ -116,9 +122,11 @@ static void shut_down(struct server *server)
     stop_accepting(server);
 
     /* A request counts itself active before it looks at `closed`, so none slips between. */
+    const double patience = clock_ms() + service->place->timeout_ms;
     for (int round = 0; round < 2; round++) {
-        while (service->active)
-            clock_sleep(5);
+        for (; service->active; clock_sleep(5))
+            if (clock_ms() > patience) /* a trickle never times out */
+                warden_lose_patience(service->warden);
         service->closed = true;
     }
 
@@ -127,10 +135,11 @@ static void shut_down(struct server *server)
             MHD_stop_daemon(e->daemon);
         close(e->fd);
     }
+    warden_stop(service->warden);
     free(server);
 }
 
-static bool open_endpoints(struct server *server, struct error *err)
+static bool open_endpoints(struct server *server, unsigned connections, struct error *err)
 {
     const struct server_config *config = server->service.config;
     for (; server->count < config->listen.count; server->count++) {
@@ -143,7 +152,7 @@ static bool open_endpoints(struct server *server, struct error *err)
     for (struct endpoint *e = server->endpoints; e < server->endpoints + server->count; e++) {
         char text[sizeof e->address.name + 16];
         address_format(&e->address, text, sizeof text);
-        e->daemon = start_daemon(&server->service, e->fd);
+        e->daemon = start_daemon(&server->service, e->fd, connections);
         if (!e->daemon)
             return FAIL(err, STATUS_INTERNAL, "libmicrohttpd could not start on %s", text);
         log_info("listening on %s%s", e->address.is_unix ? "" : "http://", text);
@@ -154,19 +163,27 @@ static bool open_endpoints(struct server *server, struct error *err)
 struct server *server_start(const struct server_config *config, const struct workplace *place,
                             struct pipeline *pipeline, struct error *err)
 {
+    const unsigned share = connection_limit() / config->listen.count;
+    const unsigned connections = MAX(share, thread_count(config));
     struct server *server = calloc(1, sizeof *server);
-    if (!server) {
+    struct warden *warden = server ? warden_start(place, connections) : NULL;
+    if (!warden) {
+        free(server);
         error_set(err, STATUS_INTERNAL, "out of memory");
         return NULL;
     }
     struct service *service = &server->service;
-    *service = (struct service){
-        .config = config, .place = place, .pipeline = pipeline, .started = clock_ms()};
+    *service = (struct service){.config = config,
+                                .place = place,
+                                .pipeline = pipeline,
+                                .warden = warden,
+                                .max_jobs = connections - connections / 4,
+                                .started = clock_ms()};
     /* Just after boot there may be no randomness yet, and ids need only differ. */
     if (getrandom(&service->id_seed, sizeof service->id_seed, GRND_NONBLOCK) < 0)
         service->id_seed = (uint64_t)(service->started * 1e6);
 
-    if (open_endpoints(server, err))
+    if (open_endpoints(server, connections, err))
         return server;
     shut_down(server);
     return NULL;

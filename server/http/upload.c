@@ -36,19 +36,19 @@ static bool make_room(struct upload *upload, struct pool *pool, size_t need, str
     return true;
 }
 
-bool upload_append(struct upload *upload, struct pool *pool, struct bytes bytes, struct error *err)
+bool upload_reserve(struct upload *upload, struct pool *pool, size_t size, struct error *err)
+{
+    return upload_check_length(upload, upload->received + size, err) &&
+           make_room(upload, pool, MIN(upload->size + size, upload->wanted), err);
+}
+
+void upload_append(struct upload *upload, struct bytes bytes)
 {
     const size_t kept = MIN(bytes.size, upload->wanted - upload->size);
-    if (!upload_check_length(upload, upload->received, err) ||
-        !make_room(upload, pool, upload->size + kept, err)) {
-        pool_release(pool, &upload->buffer);
-        return false;
-    }
     uint8_t *end = upload->buffer->data + upload->size;
     if (upload->kind == MEMORY_SHARED)
         copy_for_device(end, bytes.data, kept);
     else
         memcpy(end, bytes.data, kept);
     upload->size += kept;
-    return true;
 }

@@ -20,7 +20,10 @@ struct upload {
 /* Refuses a body of this length. */
 bool upload_check_length(const struct upload *upload, uint64_t length, struct error *err);
 
-/* On failure, gives the buffer back. */
-bool upload_append(struct upload *upload, struct pool *pool, struct bytes bytes, struct error *err);
+/* Makes room for `size` more bytes. After `busy` it may be tried again. */
+bool upload_reserve(struct upload *upload, struct pool *pool, size_t size, struct error *err);
+
+/* The room must have been reserved. */
+void upload_append(struct upload *upload, struct bytes bytes);
 
 #endif

@@ -51,6 +51,7 @@ struct job {
     /* The pipeline's own. */
     double submitted;
     bool opened;
+    bool retried; /* see retry_later() */
     unsigned next_file;
     _Atomic unsigned files_left;
     struct job *next;

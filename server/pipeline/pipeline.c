@@ -58,6 +58,8 @@ static void end_job(struct pipeline *p, struct job *job)
     if (p->config.place.backend->lost && job->opened) /* the GPU may have been given it */
         job->upload = NULL;
     pool_release(p->config.place.pool, &job->upload);
+    if (job->retried)
+        pool_pause_lending(p->config.place.pool, false);
     job->done(job);
 }
 
@@ -96,6 +98,30 @@ static void note_gpu_wait(void *context, bool begins)
     pthread_mutex_unlock(&p->lock);
 }
 
+static bool was_crowded_out(const struct job *job)
+{
+    bool busy = false;
+    for (unsigned i = 0; i < job->output_count; i++)
+        busy |= job->results[i].error.status == STATUS_BUSY;
+    return busy && clock_ms() < job->submitted + job->max_wait;
+}
+
+/*
+ * A job that needs nearly all the pool would never get it under a stream of small ones, whose
+ * uploads are always in the way. So it gets one more try, after those that are queued now, and no
+ * upload begins until it is over.
+ */
+static bool retry_later(struct pipeline *p, struct job *job)
+{
+    if (job->retried || job->file_count > 1 || !was_crowded_out(job))
+        return false;
+    job->retried = true;
+    job->next_file = 0;
+    pool_pause_lending(p->config.place.pool, true);
+    requeue(p, job);
+    return true;
+}
+
 /*
  * Does one file. The rest of a batch goes to the back of the queue, where idle workers share it
  * and other requests get their turn. In managed memory the files go one after another, though:
@@ -113,6 +139,8 @@ static bool take_turn(struct pipeline *p, struct job *job)
     if (more && !in_order)
         requeue(p, job);
     process_file(&p->config.place, job, file, (struct wait_hook){note_gpu_wait, p});
+    if (retry_later(p, job))
+        return false;
     if (--job->files_left == 0)
         return true;
     if (more && in_order)

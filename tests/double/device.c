@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "double/inside.h"
 
@@ -18,7 +19,7 @@ struct world world = {PTHREAD_MUTEX_INITIALIZER, &models[0], {0}, true};
 static struct {
     char call[64];
     int countdown, code;
-    bool repeats;
+    bool repeats, announces;
     const char *failed;
     cudaError_t sticky;
 } fault;
@@ -77,6 +78,7 @@ __attribute__((constructor)) static void read_variables(void)
         char *rest;
         const long nth = strtol(strchr(fail, ':') + 1, &rest, 10);
         double_fail(fail, (int)nth, (int)strtol(rest + (*rest == ':'), NULL, 10));
+        fault.announces = true;
     }
     atexit(check_for_leaks);
 }
@@ -110,12 +112,17 @@ cudaError_t enter(const char *call)
     const bool matches = strcmp(fault.call, "*") == 0 || strcmp(fault.call, call) == 0;
     if (!code && matches && fault.countdown && --fault.countdown == 0) {
         code = fault.code;
+        if (fault.announces && !fault.failed)
+            fprintf(stderr, "CUDA double: failing %s\n", call);
         fault.failed = call;
         fault.countdown = fault.repeats;
         if (code == cudaErrorIllegalAddress || code == cudaErrorLaunchFailure)
             fault.sticky = code;
     }
     pthread_mutex_unlock(&world.lock);
+    if ((int)code == DOUBLE_HANG)
+        for (;;)
+            pause();
     return code;
 }
 

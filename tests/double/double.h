@@ -7,7 +7,7 @@
  *
  * Variables set up a server that is linked with it:
  *   CUDA_DOUBLE_DEVICE=nano|orin|card|none
- *   CUDA_DOUBLE_FAIL=CALL:NTH:CODE     as double_fail()
+ *   CUDA_DOUBLE_FAIL=CALL:NTH:CODE     as double_fail(); it says on stderr when the call fails
  */
 #ifndef PINPIX_TESTS_DOUBLE_H
 #define PINPIX_TESTS_DOUBLE_H
@@ -19,6 +19,9 @@
 
 /* Becomes a fresh device of this kind. No memory may be allocated. */
 void double_reset(const char *device);
+
+/* In place of an error's code: the call never returns. */
+enum { DOUBLE_HANG = -1 };
 
 /*
  * Makes the `nth` call from now to this function ("*" for any) return `code`; with a negative

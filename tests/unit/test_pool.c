@@ -151,16 +151,36 @@ TEST(claims_are_granted_all_or_none)
     close_pool();
 }
 
-TEST(clients_may_hold_half_unless_one_is_alone)
+TEST(clients_may_hold_half_unless_they_are_few)
 {
     open_pool(8 * MIB, 0);
+    struct buffer *small = borrow(MIB);
     give(borrow(7 * MIB));
+    give(small);
     struct buffer *held = borrow(3 * MIB);
     assert_null(borrow(2 * MIB));
     assert_error(&err, STATUS_BUSY, "upload");
     give(borrow(MIB));
     give(take(MEMORY_SHARED, 5 * MIB));
     give(held);
+    close_pool();
+}
+
+TEST(a_pause_refuses_new_loans_and_a_refusal_is_told_once)
+{
+    open_pool(8 * MIB, 0);
+    struct buffer *held = borrow(MIB), *larger = NULL;
+    pool_pause_lending(pool, true);
+    assert_true(pool_borrow(pool, &(struct claim){MEMORY_SHARED, 2 * MIB, &larger}, held, &err));
+    give(held);
+    give(larger);
+    assert_false(pool_is_short(pool));
+
+    assert_null(borrow(MIB));
+    assert_true(pool_is_short(pool));
+    assert_false(pool_is_short(pool));
+    pool_pause_lending(pool, false);
+    give(borrow(MIB));
     close_pool();
 }
 
@@ -239,6 +259,7 @@ RUN_TESTS(cmocka_unit_test(classes_waste_at_most_a_quarter),
           cmocka_unit_test(room_for_a_codec_counts_without_a_buffer),
           cmocka_unit_test(device_memory_has_its_own_cap_only_on_a_card),
           cmocka_unit_test(claims_are_granted_all_or_none),
-          cmocka_unit_test(clients_may_hold_half_unless_one_is_alone),
+          cmocka_unit_test(clients_may_hold_half_unless_they_are_few),
+          cmocka_unit_test(a_pause_refuses_new_loans_and_a_refusal_is_told_once),
           cmocka_unit_test(a_large_job_is_not_passed_by_small_ones),
           cmocka_unit_test(threads_neither_deadlock_nor_pass_the_cap))
