@@ -30,6 +30,9 @@ bool jpeg_decode(struct decoding *decoding, struct error *err);
 /* Finds the orientation and the profile, in place: libjpeg would copy every segment. */
 void jpeg_read_metadata(struct bytes file, struct source *source, enum profile_space space);
 
+/* By their markers alone, without decoding them. */
+size_t jpeg_count_scans(struct bytes file);
+
 /* One component's tables, out of libjpeg's. False if one is missing, or a step is over 255. */
 bool jpeg_copy_tables(struct jpeg_component *to, const jpeg_component_info *from,
                       JQUANT_TBL *const steps[], JHUFF_TBL *const dc[], JHUFF_TBL *const ac[]);

@@ -20,13 +20,19 @@ struct reader {
     struct ink_converter ink;
 };
 
-static void limit_scans(j_common_ptr common)
+static void check_scans(struct reader *r, size_t count)
 {
-    struct reader *r = (struct reader *)common;
-    if (r->info.input_scan_number <= MAX_SCANS)
+    if (count <= MAX_SCANS)
         return;
     error_set(r->trap.err, STATUS_BAD_IMAGE, "the JPEG has more than %d scans", MAX_SCANS);
     longjmp(r->trap.jump, 1);
+}
+
+/* The probe has counted them. This holds even if libjpeg should see markers that it did not. */
+static void limit_scans(j_common_ptr common)
+{
+    struct reader *r = (struct reader *)common;
+    check_scans(r, r->info.input_scan_number);
 }
 
 static void read_header(struct reader *r, struct bytes file)
@@ -83,6 +89,8 @@ static bool probe(struct reader *r, struct bytes file, struct source *source)
                     "a JPEG of %d channels of %d bits is not supported: send 8-bit grey, colour "
                     "or CMYK",
                     info->num_components, info->data_precision);
+    if (jpeg_has_multiple_scans(info))
+        check_scans(r, jpeg_count_scans(file));
 
     const bool gray = info->num_components == 1;
     source->width = (int)info->image_width;

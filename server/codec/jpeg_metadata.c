@@ -5,26 +5,35 @@
 #include "codec/jpeg.h"
 #include "codec/profile.h"
 
-enum { START_OF_SCAN = 0xda, MAX_PIECES = 255 };
+enum { END_OF_IMAGE = 0xd9, START_OF_SCAN = 0xda, MAX_PIECES = 255 };
 
-/* Steps to the next segment before the first scan. Like libjpeg, it passes over stray bytes. */
+/* Steps to the next segment, over pixel data and, like libjpeg, stray bytes. 0 at the end. */
 static int next_segment(struct bytes *rest, struct bytes *segment)
 {
-    for (; rest->size >= 4; *rest = bytes_after(*rest, 1)) {
-        const int marker = rest->data[1];
-        const bool has_length =
-            marker >= 0xc0 && marker != 0xff && (marker < 0xd0 || marker > 0xd9);
-        if (rest->data[0] != 0xff || !has_length)
+    for (const uint8_t *at; rest->size >= 4 && (at = memchr(rest->data, 0xff, rest->size - 3));
+         *rest = bytes_after(*rest, 1)) {
+        *rest = bytes_after(*rest, at - rest->data);
+        const int marker = at[1];
+        if (marker < 0xc0 || marker == 0xff || (marker >= JPEG_RST0 && marker < END_OF_IMAGE))
             continue;
 
         const size_t length = MAX(read_be16(rest->data + 2), 2);
-        if (marker == START_OF_SCAN || length > rest->size - 2)
+        if (marker == END_OF_IMAGE || length > rest->size - 2)
             break;
         *segment = (struct bytes){rest->data + 4, length - 2};
         *rest = bytes_after(*rest, 2 + length);
         return marker;
     }
     return 0;
+}
+
+size_t jpeg_count_scans(struct bytes file)
+{
+    struct bytes segment;
+    size_t count = 0;
+    for (int marker; (marker = next_segment(&file, &segment));)
+        count += marker == START_OF_SCAN;
+    return count;
 }
 
 static void join_profile(const struct bytes pieces[], int count, struct source *source,
@@ -54,7 +63,7 @@ void jpeg_read_metadata(struct bytes file, struct source *source, enum profile_s
     int piece_count = 0;
     bool seen_exif = false;
 
-    for (int marker; (marker = next_segment(&file, &segment));) {
+    for (int marker; (marker = next_segment(&file, &segment)) && marker != START_OF_SCAN;) {
         if (marker == JPEG_APP0 + 1 && !seen_exif && BYTES_HAVE(segment, 0, "Exif\0\0")) {
             source->orientation = exif_orientation(segment);
             seen_exif = true;

@@ -7,10 +7,16 @@
 
 enum { SIGNATURE_SIZE = 8, CHUNK_FRAME = 12 /* length, type and checksum */ };
 
+/* Of compressed data after the last row. libpng inflates it all, to up to 1000 times the size. */
+#define MAX_SURPLUS (16 * KIB)
+
 struct reader {
     png_structp png;
     png_infop info;
     struct bytes rest;
+    bool wants_profile;
+    uint32_t height; /* once the rows are being read */
+    size_t surplus;
 };
 
 static void on_read_error(png_structp png, png_const_charp text)
@@ -31,9 +37,33 @@ static void on_warning(png_structp png, png_const_charp text)
     (void)text;
 }
 
+/* libpng would inflate every profile, and has one limit for their size and for chunks' lengths. */
+static void meet_chunk(struct reader *r)
+{
+    const bool is_profile = BYTES_HAVE(r->rest, 4, "iCCP");
+    const bool take = is_profile && r->wants_profile && read_be32(r->rest.data) <= MAX_PROFILE_SIZE;
+    png_set_chunk_malloc_max(r->png, take ? MAX_PROFILE_SIZE : PNG_UINT_31_MAX);
+    if (!is_profile)
+        return;
+    png_set_keep_unknown_chunks(r->png, take ? PNG_HANDLE_CHUNK_AS_DEFAULT : PNG_HANDLE_CHUNK_NEVER,
+                                (png_const_bytep) "iCCP", 1);
+    r->wants_profile = false;
+}
+
+static bool is_past_last_row(const struct reader *r)
+{
+    return r->height && (png_get_current_row_number(r->png) >= r->height ||
+                         png_get_current_pass_number(r->png) >= PNG_INTERLACE_ADAM7_PASSES);
+}
+
 static void on_read(png_structp png, png_bytep to, png_size_t size)
 {
-    struct bytes *rest = png_get_io_ptr(png);
+    struct reader *r = png_get_io_ptr(png);
+    struct bytes *rest = &r->rest;
+    if (png_get_io_state(png) & PNG_IO_CHUNK_HDR)
+        meet_chunk(r);
+    if (is_past_last_row(r) && (r->surplus += size) > MAX_SURPLUS)
+        png_error(png, "it has far more pixel data than its size allows");
     if (size > rest->size) {
         codec_truncated("PNG", png_get_error_ptr(png));
         png_longjmp(png, 1);
@@ -52,16 +82,12 @@ static bool reader_open(struct reader *r, struct bytes file, struct error *err)
 
 static void read_header(struct reader *r, bool with_profile)
 {
-    png_set_read_fn(r->png, &r->rest, on_read);
+    png_set_read_fn(r->png, r, on_read);
     png_set_user_limits(r->png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* ours give better messages */
 
     /* Text chunks can inflate to any size, and gamma is ignored: pass over all but the profile. */
     png_set_keep_unknown_chunks(r->png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
-    if (with_profile) {
-        png_set_keep_unknown_chunks(r->png, PNG_HANDLE_CHUNK_AS_DEFAULT, (png_const_bytep) "iCCP",
-                                    1);
-        png_set_chunk_malloc_max(r->png, MAX(MAX_PROFILE_SIZE, r->rest.size));
-    }
+    r->wants_profile = with_profile;
     png_read_info(r->png, r->info);
 }
 
@@ -128,6 +154,7 @@ static bool read_pixels(struct reader *r, const struct view *view)
     if (png_get_rowbytes(r->png, r->info) != view->layout.planes[0].row_bytes)
         png_error(r->png, "its rows differ from its header");
 
+    r->height = view->layout.height;
     for (int pass = 0; pass < passes; pass++)
         for (int y = 0; y < view->layout.height; y++)
             png_read_row(r->png, view_row(view, 0, y), NULL);

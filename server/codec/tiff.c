@@ -10,6 +10,9 @@ enum { MAX_SAMPLES = 16 };
 #define ORDINARY_TILE_SIZE (16 * MIB)
 #define ORDINARY_STRIP_SIZE MIB
 
+/* And all tiles together this large, or four times their image: the overhang is decoded too. */
+#define ORDINARY_TILING_SIZE (128 * MIB)
+
 static unsigned get16(TIFF *tiff, uint32_t tag, unsigned if_absent)
 {
     uint16_t value;
@@ -129,6 +132,15 @@ static size_t row_size(const struct tiff_page *page, uint32_t width)
     return DIV_UP((size_t)width * (page->is_planar ? 1 : page->samples) * page->bits, 8);
 }
 
+static bool overhangs_too_far(const struct tiff_page *page)
+{
+    const uint64_t tiles = DIV_UP((uint64_t)page->width, page->block_width) *
+                           DIV_UP((uint64_t)page->height, page->block_height);
+    const size_t most = MAX(ORDINARY_TILING_SIZE / (page->is_planar ? page->samples : 1),
+                            4 * row_size(page, page->width) * page->height);
+    return tiles > most / (page->block_pitch * page->block_height);
+}
+
 static bool find_tiles(TIFF *tiff, struct tiff_page *page, struct error *err)
 {
     page->blocks = TIFF_TILES;
@@ -139,7 +151,8 @@ static bool find_tiles(TIFF *tiff, struct tiff_page *page, struct error *err)
     const size_t most = MAX(ORDINARY_TILE_SIZE / (page->is_planar ? page->samples : 1),
                             4 * row_size(page, page->width) * page->height);
     if (!page->block_pitch || !page->block_height ||
-        page->block_height > most / page->block_pitch || TIFFTileSize64(tiff) > most)
+        page->block_height > most / page->block_pitch || TIFFTileSize64(tiff) > most ||
+        overhangs_too_far(page))
         return FAIL(err, STATUS_BAD_IMAGE, "the TIFF claims tiles of %ux%u for an image of %ux%u",
                     page->block_width, page->block_height, page->width, page->height);
     return true;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "codec/codec.h"
 
 /* Before 4.5, libtiff's handlers are global, and are not always told which file is meant. */
@@ -28,7 +29,7 @@ static void on_warning(const char *module, const char *format, va_list args)
     vsnprintf(text, sizeof text, format, args);
     for (size_t i = 0; i < COUNT_OF(losses); i++)
         if (strstr(text, losses[i]))
-            strcpy(current->complaint, text);
+            memcpy(current->complaint, text, strlen(text) + 1);
 }
 
 static void set_handlers(void)
@@ -92,12 +93,42 @@ static void on_unmap(thandle_t handle, void *data, toff_t size)
     (void)size;
 }
 
+/* In the file's byte order, and 0 past its end. */
+static uint64_t number_at(struct bytes file, uint64_t at, size_t size)
+{
+    uint64_t value = 0;
+    for (size_t i = 0; at <= file.size && size <= file.size - at && i < size; i++)
+        value = value << 8 | file.data[at + (*file.data == 'M' ? i : size - 1 - i)];
+    return value;
+}
+
+/* libtiff keeps a copy of every tag's values, and thousands of tags may name the same bytes. */
+static bool tags_overlap(struct bytes file)
+{
+    static const uint8_t type_sizes[] = {1, 1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4, 1, 1, 8, 8, 8};
+    const bool big = number_at(file, 2, 2) == TIFF_VERSION_BIG;
+    const size_t word = big ? 8 : 4, head = big ? 8 : 2, entry_size = 4 + 2 * word;
+    const uint64_t directory = number_at(file, word, word);
+    const uint64_t entries = MIN(number_at(file, directory, head), UINT16_MAX);
+
+    uint64_t total = 0;
+    for (uint64_t i = 0, at = directory + head; i < entries; i++, at += entry_size) {
+        const uint64_t type = number_at(file, at + 2, 2), count = number_at(file, at + 4, word);
+        const size_t unit = type < COUNT_OF(type_sizes) ? type_sizes[type] : 1;
+        if (count <= file.size / unit) /* libtiff skips the others */
+            total += count * unit;
+    }
+    return total > 2 * file.size + MIB;
+}
+
 bool tiff_file_open(struct tiff_file *file, struct bytes bytes, struct error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_handlers);
     *file = (struct tiff_file){.bytes = bytes};
     current = file;
+    if (tags_overlap(bytes))
+        return FAIL(err, STATUS_BAD_IMAGE, "the TIFF is damaged: its tags' values overlap");
 
     /*
      * Tables of strips grow with the claimed size, so "c" makes none up, and "D" reads the file's

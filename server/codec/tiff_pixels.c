@@ -176,6 +176,20 @@ static bool read_through_rgba(const struct reader *r)
     return ok;
 }
 
+/* Blocks may share their bytes, but not so that a small file is read through again and again. */
+static bool blocks_overlap(const struct tiff_file *file, const struct tiff_page *page)
+{
+    TIFF *tiff = file->tiff;
+    const uint32_t count = TIFFIsTiled(tiff) ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
+    const uint64_t decoded = (uint64_t)page->width * page->height * page->samples * page->bits / 8;
+    uint64_t *sizes = NULL, total = 0;
+    if (!page->is_compressed || !TIFFGetField(tiff, TIFFTAG_STRIPBYTECOUNTS, &sizes) || !sizes)
+        return false;
+    for (uint32_t i = 0; i < count; i++)
+        total += MIN(sizes[i], file->bytes.size);
+    return total > 2 * (file->bytes.size + decoded) + 16 * MIB;
+}
+
 bool tiff_read_pixels(struct tiff_file *file, const struct tiff_page *page,
                       struct decoding *decoding, struct error *err)
 {
@@ -183,6 +197,8 @@ bool tiff_read_pixels(struct tiff_file *file, const struct tiff_page *page,
     struct reader r = {file, page, &decoding->view, format_channels(layout->format), .err = err};
     if (page->in_place && layout->planes[0].pitch != page->block_pitch)
         return FAIL(err, STATUS_INTERNAL, "a TIFF needs a view with tight rows");
+    if (blocks_overlap(file, page))
+        return FAIL(err, STATUS_BAD_IMAGE, "the TIFF is damaged: its strips or tiles overlap");
     if (!page->in_place && !(r.buffer = calloc(1, tiff_buffer_size(page))))
         return FAIL(err, STATUS_INTERNAL, "out of memory");
     if (page->colors == TIFF_CMYK)

@@ -8,6 +8,16 @@
 
 /* Room for the most outputs with the most crops, however they are indented. */
 #define MAX_JSON_SIZE MIB
+enum { MAX_JSON_VALUES = 32768 };
+
+/* An upper bound. jansson takes up to 250 bytes for a value, which may be written in 3. */
+static size_t count_values(struct bytes text)
+{
+    size_t count = 1;
+    for (size_t i = 0; i < text.size; i++)
+        count += text.data[i] == ',' || text.data[i] == '[' || text.data[i] == '{';
+    return count;
+}
 
 /* Windows PowerShell saves UTF-16. All that we take is ASCII, so each unit becomes a byte. */
 static json_t *load_utf16(struct bytes text, uint32_t (*read)(const uint8_t *), json_error_t *error)
@@ -134,6 +144,10 @@ bool outputs_parse(struct bytes text, const struct params *defaults, struct para
     if (text.size > MAX_JSON_SIZE)
         return FAIL(err, STATUS_BAD_PARAMETER, "outputs has %zu bytes, and may have at most %zu",
                     text.size, MAX_JSON_SIZE);
+    if (count_values(text) > MAX_JSON_VALUES)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "outputs has more than %d values: it takes up to %d objects of up to %d crops",
+                    MAX_JSON_VALUES, JOB_MAX_OUTPUTS, PARAMS_MAX_CROPS);
 
     json_error_t error = {.text = "out of memory"};
     json_t *json = load(text, &error);
