@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Installs what is missing, on Debian or Ubuntu. Usage: install-deps.sh run|test|ci
+# Installs what is missing, on Debian or Ubuntu. Usage: install-deps.sh run|test|fuzz|ci
 # Each level includes the one before. Libraries are detected by compiling against them, so ones
 # that were installed by other means are left alone.
 set -euo pipefail
 
-level=${1:?usage: install-deps.sh run|test|ci}
+level=${1:?usage: install-deps.sh run|test|fuzz|ci}
 python=${PYTHON:-/usr/bin/python3}
 missing=()
 
@@ -70,6 +70,12 @@ find_for_test() {
     has_module cv2 || need_opencv_package python3-opencv "Python bindings"
 }
 
+find_for_fuzz() {
+    need_command clang clang
+    # This brings the runtime of the default clang: libclang-rt-14-dev on Debian 12.
+    compiles clang c stdio.h -fsanitize=address,undefined || missing+=(libclang-rt-dev)
+}
+
 find_for_ci() {
     need_command git git
     need_command clang-format clang-format
@@ -96,6 +102,7 @@ find_missing() {
     missing=()
     find_for_run
     [[ $level == run ]] || find_for_test
+    [[ $level == run || $level == test ]] || find_for_fuzz
     [[ $level != ci ]] || find_for_ci
 }
 

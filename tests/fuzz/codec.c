@@ -1,0 +1,65 @@
+/* A file of the format that the program is named after: probed, and decoded if it is small. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "codec/jpeg_baseline.h"
+#include "fuzz/fuzz.h"
+
+enum { MAX_PIXELS = 16384 };
+
+static const struct codec *own_codec(void)
+{
+    static const struct codec *const codecs[] = {&jpeg_codec, &png_codec,  &webp_codec, &gif_codec,
+                                                 &bmp_codec,  &tiff_codec, &pnm_codec};
+    for (size_t i = 0; i < COUNT_OF(codecs); i++)
+        if (strcmp(codecs[i]->name, program_invocation_short_name) == 0)
+            return codecs[i];
+    broken("the program has a codec's name", __FILE__, __LINE__);
+}
+
+/* Buffers are reused, so a pixel left unwritten would show another client's picture. */
+static void decode_twice(const struct codec *codec, struct bytes file, const struct source *source)
+{
+    const struct decode decode = pick_decode(source, checksum(file));
+    const size_t size = decode.layout.size;
+    struct decoding dark = {file, source, &decode, {filled(size, 0), size, decode.layout}, 0};
+    struct decoding light = {file, source, &decode, {filled(size, 255), size, decode.layout}, 0};
+    struct error err = {0};
+
+    if (codec_decode(codec, &dark, &err))
+        REQUIRE(codec_decode(codec, &light, &err) && same_pixels(&dark.view, &light.view));
+    else
+        check_refusal(&err);
+    free(dark.view.data);
+    free(light.view.data);
+}
+
+static void check_header(const struct codec *codec, struct bytes file, const struct source *source)
+{
+    struct jpeg_header header;
+    REQUIRE(source->orientation >= 1 && source->orientation <= 8);
+    REQUIRE(source->profile_size <= MAX_PROFILE_SIZE);
+    if (codec == &jpeg_codec && jpeg_read_baseline(file, source, &header))
+        REQUIRE(header.size <= file.size && (header.components == 1 || header.components == 3));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const struct bytes file = {data, size};
+    const struct codec *codec = own_codec();
+    struct source source;
+    struct error err = {0};
+    if (!codec->sniff(file))
+        return 0;
+
+    if (codec_probe(file, &source, &err) && source_check_size(&source, MAX_PIXELS, &err)) {
+        check_header(codec, file, &source);
+        if (source.decode_memory <= 16 * MIB)
+            decode_twice(codec, file, &source);
+    } else {
+        check_refusal(&err);
+    }
+    source_free(&source);
+    return 0;
+}

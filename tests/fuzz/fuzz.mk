@@ -1,0 +1,49 @@
+# libFuzzer targets, built by clang with ASan and UBSan. Each source file says what it checks.
+#
+#   make fuzz          each for FUZZ_SECONDS, going on from the inputs of earlier runs
+#   make test-fuzz     the seeds and the kept findings, then FUZZ_RUNS inputs from a fixed seed
+#   FUZZ_TARGETS=LIST  only these
+
+FUZZ_CODECS := jpeg png bmp pnm webp gif tiff
+FUZZ_SERVER := query multipart outputs exif huffman frames
+FUZZ_CLIENT := reply channel
+FUZZ_TARGETS ?= $(FUZZ_SERVER) $(FUZZ_CODECS) $(FUZZ_CLIENT)
+FUZZ_SECONDS ?= 600
+FUZZ_RUNS ?= 20000
+
+fuzz: FUZZ_GOAL := fuzz-long
+test-fuzz: FUZZ_GOAL := fuzz-short
+fuzz test-fuzz:
+	@deploy/install-deps.sh fuzz
+	@$(MAKE) -k BUILD=$(BUILD)/fuzz NVCC= CC=clang CXX=clang++ SANITIZE=address,undefined \
+		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' $(addprefix $(FUZZ_GOAL)-,$(FUZZ_TARGETS))
+
+# The rest is for that second make.
+fuzz_objects = $(call objects,$(patsubst %,tests/fuzz/%.c,fuzz $(1)))
+fuzz_programs = $(addprefix $(BUILD)/bin/,$(1))
+
+$(call fuzz_programs,$(FUZZ_SERVER)): $(BUILD)/bin/%: $(call fuzz_objects,%) $(NO_GPU) $(CORE)
+	$(call link,-fsanitize=fuzzer $(SERVER_LIBS))
+
+$(call fuzz_programs,query): $(call objects,tests/support/query.c)
+$(call fuzz_programs,huffman): \
+	$(call objects,tests/support/jpeg_reference.c server/backend/cuda/jpeg/setup.c)
+
+$(call fuzz_programs,$(FUZZ_CODECS)): $(call fuzz_objects,codec) $(CORE)
+	$(call link,-fsanitize=fuzzer $(SERVER_LIBS))
+
+$(call objects,$(FUZZ_CLIENT:%=tests/fuzz/%.c)): CLIENT_INCLUDES := -Iclient -Iclient/include
+$(call fuzz_programs,$(FUZZ_CLIENT)): $(BUILD)/bin/%: $(call fuzz_objects,%) $(LIBRARY_OBJECTS) $(CORE)
+	$(call link,-fsanitize=fuzzer $(CLIENT_LIBS))
+
+$(BUILD)/seeds/made: tests/fuzz/seeds.py tests/http/image_files.py
+	$(call say,SEED)$(PYTHON) $< $(@D) && touch $@
+
+fuzz-long-%: $(BUILD)/bin/% $(BUILD)/seeds/made FORCE
+	@tests/fuzz/run.sh $(BUILD) $* $(BUILD)/corpus/$* -max_total_time=$(FUZZ_SECONDS)
+
+fuzz-short-%: $(BUILD)/bin/% $(BUILD)/seeds/made FORCE
+	@rm -rf $(BUILD)/short/$*
+	@tests/fuzz/run.sh $(BUILD) $* $(BUILD)/short/$* -seed=1 -runs=$(FUZZ_RUNS)
+
+.PHONY: fuzz test-fuzz

@@ -1,0 +1,56 @@
+/* The GPU's JPEG decoder, built for the host. Unless it refuses, it must give libjpeg's pixels. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/cuda/jpeg/setup.h"
+#include "codec/jpeg_baseline.h"
+#include "fuzz/fuzz.h"
+#include "support/jpeg_reference.h"
+
+enum { MAX_PIXELS = 16384, DIRT = 0xcd };
+
+static void compare(struct bytes file, const struct source *source, const struct decode *decode,
+                    uint8_t *pixels)
+{
+    const size_t size = decode->layout.size;
+    struct decoding expected = {file, source, decode, {filled(size, 0), size, decode->layout}, 0};
+    struct error err;
+    REQUIRE(codec_decode(&jpeg_codec, &expected, &err));
+    REQUIRE(same_pixels(&(struct view){pixels, size, decode->layout}, &expected.view));
+    free(expected.view.data);
+}
+
+static void decode_scan(struct bytes file, const struct source *source,
+                        const struct jpeg_header *header)
+{
+    static struct decode_tables tables;
+    const unsigned choice = checksum(file);
+    const struct decode decode = pick_decode(source, choice);
+    const size_t skip = choice / 12 % 16, scan_size = file.size - header->size;
+    struct decode_job job;
+
+    decode_tables_write(&tables, header);
+    decode_job_make(&job, header, &decode, skip, scan_size);
+    job.tables = &tables;
+    job.work = filled(job.work_size, DIRT);
+    memcpy(job.work + job.file + skip, file.data + header->size, scan_size);
+    reference_decode(&job);
+    if (!job.refusal)
+        compare(file, source, &decode, job.work + job.pixels);
+    free(job.work);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const struct bytes file = {data, size};
+    struct source source = {0};
+    struct jpeg_header header;
+    struct error err;
+    if (jpeg_codec.sniff(file) && codec_probe(file, &source, &err) &&
+        source_check_size(&source, MAX_PIXELS, &err) &&
+        jpeg_read_baseline(file, &source, &header) &&
+        decode_is_possible(&header, size - header.size))
+        decode_scan(file, &source, &header);
+    source_free(&source);
+    return 0;
+}
