@@ -1,6 +1,7 @@
 #include "pipeline/report.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define STYLE (JSON_COMPACT | JSON_PRESERVE_ORDER | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12))
@@ -91,13 +92,18 @@ void report_stats_line(const struct backend *backend, const struct result *resul
     json_decref(json);
 }
 
+/* Not json_dumps(), which leaves a key out if its buffer fails to grow just then. */
 char *report_text(json_t *json, size_t *size)
 {
-    char *text = json ? json_dumps(json, STYLE) : NULL;
-    json_decref(json);
-    if (text) {
-        *size = strlen(text) + 1;
-        text[*size - 1] = '\n';
+    const size_t length = json ? json_dumpb(json, NULL, 0, STYLE) : 0;
+    char *text = length ? malloc(length + 2) : NULL;
+    if (text && json_dumpb(json, text, length, STYLE) == length) {
+        memcpy(text + length, "\n", 2);
+        *size = length + 1;
+    } else {
+        free(text);
+        text = NULL;
     }
+    json_decref(json);
     return text;
 }

@@ -1,0 +1,148 @@
+"""Each allocation and each CUDA call fails in turn, and the GPU stops answering."""
+
+import contextlib
+import ctypes
+import http.client
+import itertools
+import mmap
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from forms import field, file_part, form
+from harness import BUILD, PATIENCE, Server, exchange, query, read_reply, wait_until
+from reference import encode, jpeg, noise, png, smooth
+
+PICTURE = smooth(64, 48)
+JPEG = jpeg(PICTURE)
+URL = "/v1/process?width=40"
+FRAME = query(src_format="nv12", src_width=8, src_height=8, width=4, format="npy", dtype="f16")
+HANG = -1
+
+# No TIFF: libtiff 4.5 crashes if one of its allocations fails in TIFFReadDirectory().
+REQUESTS = {
+    "jpeg": (URL, JPEG),
+    "progressive": (URL, jpeg(PICTURE, progressive=True)),
+    "png": (URL, png(noise(64, 48, 4))),
+    "webp": (URL, encode(PICTURE, "WEBP")),
+    "gif": (URL, encode(PICTURE, "GIF")),
+    "bmp": (URL, encode(PICTURE, "BMP")),
+    "opencv": (URL + "&antialias=false", JPEG),
+    "frame": (f"/v1/process?{FRAME}", bytes(range(96))),
+    "refusal": (URL, b"text"),
+    "info": ("/v1/info", JPEG),
+    "batch": ("/v1/batch", *form([file_part(JPEG)] * 2 + [field("outputs", '[{"width":9}]')])),
+}
+
+
+@pytest.fixture(scope="module")
+def starved(start_for_module, target, tmp_path_factory):
+    """A server, and the counter of allocations until one fails."""
+    library = BUILD / "tests" / "failing-malloc.so"
+    if not library.exists() or re.search(b"lib[at]san", target.program.read_bytes()):
+        pytest.skip("this needs failing-malloc.so, and a server without sanitizers")
+    path = tmp_path_factory.mktemp("malloc") / "counter"
+    path.write_bytes(bytes(8))
+    with open(path, "r+b") as file:
+        counter = ctypes.c_int64.from_buffer(mmap.mmap(file.fileno(), 8))
+    env = {"LD_PRELOAD": str(library), "FAILING_MALLOC": str(path)}
+    return start_for_module("--workers=1", env=env), counter
+
+
+def try_post(server, *request):
+    """None if the server hung up, as it does without the memory for a reply."""
+    with contextlib.closing(server.connect()) as connection:
+        with contextlib.suppress(ConnectionError, http.client.HTTPException):
+            return exchange(connection, "POST", *request)
+
+
+def has_same_body(reply, expected):
+    if expected.headers.get_content_maintype() == "multipart":  # the boundary and the stats differ
+        image = re.search(b"\xff\xd8.*?\xff\xd9", expected.body, re.S)[0]
+        return reply.body.count(image) + reply.body.count(b'"error"') == 2
+    return reply.body == expected.body
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("name", REQUESTS)
+def test_each_allocation_fails_in_turn(starved, name):
+    server, counter = starved
+    expected = server.post(*REQUESTS[name])
+    for nth in itertools.count(1):
+        counter.value = nth
+        reply = try_post(server, *REQUESTS[name])
+        unspent, counter.value = counter.value, 0
+        assert not server.has_ended(), f"allocation {nth}: {server.log()}"
+        if reply and reply.status == 200:
+            assert has_same_body(reply, expected), f"allocation {nth}"
+        if unspent:
+            break
+    assert nth > 5
+    assert has_same_body(server.post(*REQUESTS[name]), expected)
+    server.wait_until_idle()
+
+
+@pytest.fixture
+def double(target):
+    if not target.name.startswith("double"):
+        pytest.skip("only the CUDA double can be told to fail")
+    return target
+
+
+def fail_call(target, nth, expected):
+    """The call that failed, "start-up" if the server did not come up, or None if none was left."""
+    try:
+        server = Server(target, "--jpeg-codec=gpu", "--workers=1",
+                        env={"CUDA_DOUBLE_FAIL": f"*:{nth}:999"})
+    except AssertionError as error:
+        assert "error" in str(error) and "failing" in str(error)
+        return "start-up"
+    try:
+        first = server.post(URL, JPEG)
+        failed = re.search(r"failing (\w+)|$", server.log())[1]
+        if first.status != 200:
+            first.refused(500, "internal", failed)
+        assert first.status != 200 or first.body == expected
+        if failed:  # the double aborts if a buffer is used while a stream may touch it
+            reply = server.post(URL, JPEG)
+            assert (reply.ok().body, reply.stats["decoder"]) == (expected, "pinpix-cuda")
+        server.wait_until_idle()
+        return failed
+    finally:
+        server.kill()
+
+
+def test_each_cuda_call_fails_in_turn(double, twin):
+    expected = twin.post(URL, JPEG).ok().body
+    calls = []
+    with ThreadPoolExecutor(2) as pool:
+        while None not in calls:
+            turn = range(len(calls) + 1, len(calls) + 5)
+            calls += pool.map(lambda nth: fail_call(double, nth, expected), turn)
+    assert {"launch_decodes", "launch_ops", "launch_encodes", "cudaStreamSynchronize"} <= set(calls)
+
+
+@pytest.mark.parametrize("fail", [f"cudaStreamSynchronize:-1:{HANG}", f"launch_ops:1:{HANG}",
+                                  "cudaStreamSynchronize:1:700"])
+def test_a_lost_gpu_fails_readiness_answers_everyone_and_exits(double, start, fail):
+    server = start("--workers=1", "--gpu-timeout=2", "--timeout=86400", "--jpeg-codec=gpu",
+                   env={"CUDA_DOUBLE_FAIL": fail})
+    probe = server.connect()
+    exchange(probe, "GET", "/readyz").ok()
+    # All have begun before the first reaches the GPU. The last keeps the server up for the probe.
+    *clients, last = (server.begin_post(URL, {"Content-Length": len(JPEG)}, JPEG[:-1])
+                      for _ in range(12))
+    server.wait_until_in_use(12 * 16384)
+    for sock in clients:
+        sock.sendall(JPEG[-1:])
+
+    wait_until(lambda: exchange(probe, "GET", "/readyz").status == 503)
+    last.sendall(JPEG[-1:])
+    statuses = []
+    for sock in (*clients, last):
+        with sock:
+            statuses.append(read_reply(sock).status)
+    assert set(statuses) <= {200, 500} and statuses.count(500) >= 2  # other streams may still work
+    assert server.child.wait(PATIENCE) == 1
+    assert "the GPU has failed" in server.log()
+    assert ("--gpu-timeout" in server.log()) == fail.endswith(str(HANG))
