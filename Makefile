@@ -4,6 +4,10 @@
 # make test-gpu   only the tests that need a GPU
 # make bench      measure this machine
 # make dist       pack a relocatable archive
+# make install    install under PREFIX; also `make uninstall` and `make deb`
+# make soak       run mixed requests for long, and watch memory
+# make fuzz       run the fuzzers
+# make jetson-cuda  compile the CUDA code as JetPack 6 would; needs micromamba
 # make lint       check format, includes, C, shell and Python
 # deploy/toolchain.mk lists the build's options.
 
@@ -72,6 +76,14 @@ dist: bench-programs $(BUILD)/make-sample
 		$(BUILD)/pinpix $(BUILD)/make-sample \
 		$(addprefix $(BUILD)/tests/bench-,load decode frames $(if $(NVCC),gpu))
 
+JETSON_CUDA := $(abspath $(BUILD))/cuda-12.6
+
+jetson-cuda:
+	[ -x $(JETSON_CUDA)/bin/nvcc ] || micromamba create -q -y -p $(JETSON_CUDA) -c conda-forge \
+		cuda-nvcc-impl=12.6 cuda-cudart-static=12.6 cuda-cccl=12.6
+	$(MAKE) BUILD=$(BUILD)/jetson NVCC=$(JETSON_CUDA)/bin/nvcc CUDA_ARCHS="53 72 87" WERROR=1 \
+		$(BUILD)/jetson/pinpixd
+
 lint:
 	@.ci/lint $(ALL_CPPFLAGS) -Itests
 
@@ -87,6 +99,6 @@ clean:
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
-.PHONY: all run dist lint help clean
+.PHONY: all run dist jetson-cuda lint help clean
 .DELETE_ON_ERROR:
 .SECONDARY:

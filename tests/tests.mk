@@ -5,7 +5,7 @@ $(BUILD)/obj/tests/%: INCLUDES += -Itests
 
 SUPPORT := $(call objects,$(wildcard tests/support/*.c))
 DOUBLE := $(call objects,$(CUDA_HOST_SOURCES) $(wildcard tests/double/*.c))
-CUDA_UNITS := $(T)/test_cuda
+CUDA_UNITS := $(T)/test_cuda $(T)/test_scheduler
 UNITS := $(filter-out $(CUDA_UNITS),$(patsubst tests/unit/%.c,$(T)/%,$(wildcard tests/unit/*.c)))
 
 $(UNITS): $(T)/%: $(call objects,tests/unit/%.c) $(SUPPORT) $(NO_GPU) $(CORE)
@@ -13,6 +13,8 @@ $(UNITS): $(T)/%: $(call objects,tests/unit/%.c) $(SUPPORT) $(NO_GPU) $(CORE)
 
 $(CUDA_UNITS): $(T)/%: $(call objects,tests/unit/%.c) $(SUPPORT) $(DOUBLE) $(CORE)
 	$(call link,$(SERVER_LIBS) -lcmocka)
+
+$(T)/test_scheduler: private LDFLAGS += -Wl,--wrap=lane_run,--wrap=pthread_cond_wait
 
 $(T)/pinpixd-double: $(MAIN) $(DOUBLE) $(SUPPORT) $(CORE)
 	$(call link,$(SERVER_LIBS))
@@ -52,11 +54,12 @@ $(T)/bench-load $(T)/bench-decode: $(T)/bench-%: $(call objects,tests/bench/%.c)
 $(T)/bench-gpu: $(call objects,tests/bench/gpu.c) $(BENCH_COMMON) $(SUPPORT) $(GPU) $(CORE)
 	$(call link,$(SERVER_LIBS) $(CUDA_LIBS))
 
-bench-programs: all $(T)/bench-load $(T)/bench-decode $(if $(NVCC),$(T)/bench-gpu)
+bench-programs: all $(BUILD)/make-sample $(T)/bench-load $(T)/bench-decode $(if $(NVCC),$(T)/bench-gpu)
 gpu-programs: all $(if $(NVCC),$(T)/check-kernels $(T)/check-jpeg)
 test-programs: gpu-programs bench-programs $(UNITS) $(if $(NVCC),$(CUDA_UNITS) $(T)/pinpixd-double)
 
 export TEST_BUILD := $(abspath $(BUILD))
+export TEST_IMAGES ?= $(abspath ../shared/images)
 export PYTHON
 export PYTHONDONTWRITEBYTECODE := 1
 skipped = echo "skipped, as $(2)"; echo "$(1): 0 passed, 0 failed, 1 skipped"
@@ -78,13 +81,24 @@ endif
 
 # The inner loops against the reference, sanitized: the CPU's, the kernels', and NEON under qemu.
 CHECKED := $(BUILD)/sanitized
+PUBLIC_JPEGS := $(wildcard $(TEST_IMAGES)/*/*.jpg $(TEST_IMAGES)/*/*.mpo)
 CROSS := $(if $(shell command -v qemu-aarch64),$(shell command -v aarch64-linux-gnu-gcc))
 test-loops:
 	@$(MAKE) BUILD=$(CHECKED) SANITIZE=address,undefined CFLAGS='-O1 -g' \
-		$(CHECKED)/tests/check-filters $(if $(NVCC),$(CHECKED)/tests/check-emulated-kernels)
+		$(CHECKED)/tests/check-filters \
+		$(if $(NVCC),$(CHECKED)/tests/check-emulated-kernels $(CHECKED)/tests/check-emulated-jpeg)
 	$(CHECKED)/tests/check-filters 2000
 ifdef NVCC
-	$(CHECKED)/tests/check-emulated-kernels 200 150
+	$(CHECKED)/tests/check-emulated-kernels 500 200
+	$(CHECKED)/tests/check-emulated-jpeg kernels 20 500
+	$(CHECKED)/tests/check-emulated-jpeg serial 3000 70
+ifneq ($(PUBLIC_JPEGS),)
+	@echo "check-emulated-jpeg serial, on every public JPEG"
+	@printf '%s\n' $(PUBLIC_JPEGS) | \
+		xargs -P $$(nproc) -n 6 $(CHECKED)/tests/check-emulated-jpeg serial 0 0
+else
+	@$(call skipped,jpeg,the public test images are not in $(TEST_IMAGES))
+endif
 else
 	@$(call skipped,kernels,emulating the kernels needs the CUDA toolkit)
 endif
@@ -110,7 +124,7 @@ test-gpu:
 bench:
 	@deploy/install-deps.sh test
 	@$(MAKE) bench-programs
-	@$(PYTHON) tests/bench/bench.py
+	@$(PYTHON) tests/bench/bench.py $(ARGS)
 
 .PHONY: test test-unit test-loops test-http test-product test-gpu bench
 .PHONY: test-programs gpu-programs bench-programs

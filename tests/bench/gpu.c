@@ -11,6 +11,7 @@
 
 #include "backend/cuda/device.h"
 #include "backend/cuda/kernels.h"
+#include "backend/lone_task.h"
 #include "base/clock.h"
 #include "bench/common.h"
 #include "support/query.h"
@@ -130,22 +131,6 @@ static void run_lane(int lane)
             die("%s", lane_error.message);
 }
 
-static void prepare_task(struct task *task, struct pool *pool)
-{
-    const struct layout *layout = &plan.decode.layout;
-    *task = (struct task){.outputs = {{.plan = &plan, .stats = allocate(sizeof(struct stats))}},
-                          .count = 1};
-    const struct claim claims[] = {
-        {backend->image_kind, layout->size, &task->source_buffer},
-        {backend->image_kind, plan.output.size, &task->outputs[0].buffer},
-        {backend->image_kind, plan.table_size, &task->tables},
-        {backend->scratch_kind, backend_needs(backend, task).scratch, &task->scratch},
-    };
-    MUST(pool_acquire(pool, claims, COUNT_OF(claims), 0, 0, &err) &&
-         view_init(&task->source, task->source_buffer->data, layout->size, layout, &err));
-    fill_with_noise(task->source.data, layout->size);
-}
-
 static void bench_lanes(int lanes, const char *query)
 {
     MUST(query_plan(&plan, &params, NULL, query, &err));
@@ -153,8 +138,11 @@ static void bench_lanes(int lanes, const char *query)
                                   &err));
     struct pool *pool = pool_create(&(struct pool_config){4 * GIB, 0, backend->allocator});
     tasks = allocate(lanes * sizeof *tasks);
-    for (int i = 0; i < lanes; i++)
-        prepare_task(&tasks[i], pool);
+    for (int i = 0; i < lanes; i++) {
+        MUST(lone_task_claim(&tasks[i], backend, pool, &plan, allocate(sizeof(struct stats)), 0,
+                             &err));
+        fill_with_noise(tasks[i].source.data, tasks[i].source.layout.size);
+    }
 
     const clock_t cpu_before = clock();
     const double ms = run_threads(lanes, run_lane);

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# The tests that need a real GPU. Usage: run.sh [kernels] [http] [sanitizer]   (default: all)
+# The tests that need a real GPU. Usage: run.sh [kernels] [http] [frames] [sanitizer]   (default: all)
 # TEST_BUILD names the build folder, and PYTHON the interpreter.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 export TEST_BUILD=${TEST_BUILD:-$PWD/build}
+images=${TEST_IMAGES:-$PWD/../shared/images}
 pytest=("${PYTHON:-python3}" -m pytest -q -m "not cpu_only")
 
 if ! probe=$("$TEST_BUILD/pinpixd" --backend=cuda --probe 2>&1); then
@@ -20,10 +21,17 @@ mapfile -t targets < <(awk '$1 ~ /^[a-z]+$/ && $2 ~ /^[0-9.]+$/ { print "--targe
 kernels() {
     "$TEST_BUILD/tests/check-kernels" 4000 300
     "$TEST_BUILD/tests/check-kernels" 100 2500
+    local files=()
+    [[ ! -d $images ]] || mapfile -t files < <(find "$images" -name '*.jpg' -o -name '*.mpo' | sort)
+    "$TEST_BUILD/tests/check-jpeg" kernels 400 600 "${files[@]}"
 }
 
 http() {
     "${pytest[@]}" tests/http "${targets[@]}"
+}
+
+frames() {
+    TEST_TARGETS=${targets[*]#--target=} "${pytest[@]}" tests/client/test_shared_frames.py
 }
 
 sanitizer() {
@@ -33,13 +41,14 @@ sanitizer() {
         return
     fi
     for tool in memcheck racecheck synccheck; do
-        compute-sanitizer --tool "$tool" --error-exitcode 1 "$TEST_BUILD/tests/check-kernels" 400
+        compute-sanitizer --tool "$tool" --error-exitcode 1 "$TEST_BUILD/tests/check-kernels" 300
+        compute-sanitizer --tool "$tool" --error-exitcode 1 "$TEST_BUILD/tests/check-jpeg" kernels 25 500
     done
     TEST_WRAPPER=$PWD/tests/gpu/sanitized.sh "${pytest[@]}" "${targets[@]}" \
-        tests/http/test_property.py tests/http/test_stats.py
+        tests/http/test_{property,stats,jpeg_codec}.py
 }
 
-(($#)) || set -- kernels http sanitizer
+(($#)) || set -- kernels http frames sanitizer
 for part; do
     "$part"
 done

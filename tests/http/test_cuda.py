@@ -92,8 +92,8 @@ def test_a_camera_frame_is_not_copied_before_the_gpu_sees_it(serve, device, mode
 @pytest.mark.parametrize(
     "device, fail",
     [
-        ("card", "cudaMalloc:1:2"),
-        ("card", "cudaHostAlloc:2:2"),
+        ("card", "cudaMalloc:3:2"),
+        ("card", "cudaHostAlloc:4:2"),
         ("card", "cudaMemcpyAsync:3:999"),
         ("orin", "launch_ops:1:701"),
         ("nano", "cudaStreamAttachMemAsync:5:999"),
@@ -101,15 +101,16 @@ def test_a_camera_frame_is_not_copied_before_the_gpu_sees_it(serve, device, mode
     ],
 )
 def test_a_failed_call_costs_one_request(serve, device, fail):
-    server = serve(double(device, fail=fail))
+    """The numbers count on from the calls of start-up, which makes two lanes for one worker."""
+    server = serve(double(device, "--workers=1", fail=fail))
     server.process(FRAME, **PARAMS).refused(500, "internal", fail.split(":")[0])
     assert server.process(FRAME, **PARAMS).stats["backend"] == "cuda"
     server.wait_until_idle()
 
 
-@pytest.mark.parametrize("fail", ["launch_ops:1:700", "cudaHostAlloc:2:719"])
+@pytest.mark.parametrize("fail", ["launch_ops:1:700", "cudaHostAlloc:4:719"])
 def test_a_sticky_error_is_answered_and_then_ends_the_process(serve, fail):
-    server = serve(double("card", fail=fail))
+    server = serve(double("card", "--workers=1", fail=fail))
     server.process(FRAME, **PARAMS).refused(500, "internal", fail.split(":")[2])
     assert server.child.wait(PATIENCE) == 1
     assert "the GPU has failed" in server.log()

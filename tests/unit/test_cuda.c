@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "backend/backend.h"
+#include "backend/lone_task.h"
 #include "double/double.h"
 #include "support/trial.h"
 
@@ -48,20 +48,11 @@ static void stop(void)
 static bool run(const struct trial *trial)
 {
     const struct plan *plan = &trial->plan;
-    const struct layout *layout = &plan->decode.layout;
-    struct task task = {.outputs = {{.plan = plan, .stats = &stats}}, .count = 1};
-    const struct claim claims[] = {
-        {backend->image_kind, layout->size + 3, &task.source_buffer},
-        {backend->image_kind, plan->output.size, &task.outputs[0].buffer},
-        {backend->image_kind, plan->table_size, &task.tables},
-        {backend->scratch_kind, backend_needs(backend, &task).scratch, &task.scratch},
-    };
+    struct task task;
     stats = (struct stats){0};
-    if (!pool_acquire(pool, claims, COUNT_OF(claims), 0, 0, &err))
+    if (!lone_task_claim(&task, backend, pool, plan, &stats, 3, &err))
         return false;
-
-    require(view_init(&task.source, task.source_buffer->data + 3, layout->size, layout, &err));
-    memcpy(task.source.data, trial->source, layout->size);
+    memcpy(task.source.data, trial->source, plan->decode.layout.size);
     const bool ok = backend_run(backend, &task, &err);
     const size_t begin = plan_output_begin(plan);
     if (ok && plan->output.format != PIXEL_YCBCR) /* whose padding nothing writes */
@@ -70,11 +61,10 @@ static bool run(const struct trial *trial)
 
     if (!backend->lost) {
         assert_int_equal(double_counts().pending, 0);
-        for (int i = 0; i < 3; i++) /* the CPU's again, or this faults */
-            (*claims[i].buffer)->data[0] = 0;
+        /* They are the CPU's again, or this faults. */
+        *task.source_buffer->data = *task.outputs[0].buffer->data = *task.tables->data = 0;
     }
-    for (size_t i = 0; i < COUNT_OF(claims); i++)
-        pool_release(pool, claims[i].buffer);
+    lone_task_release(&task, pool);
     return ok;
 }
 

@@ -7,12 +7,8 @@
 #include "backend/cuda/scheduler.h"
 #include "base/log.h"
 
-enum {
-    /* Enough to keep copies and kernels side by side. With more, batches get small. */
-    LANES = 6,
-    /* Requests in flight for each core, so that some gather while every lane is taken. */
-    THREADS_PER_CORE = 3,
-};
+/* Requests in flight for each core, so that some gather while every lane is taken. */
+enum { THREADS_PER_CORE = 3 };
 
 struct cuda_backend {
     struct backend base;
@@ -106,7 +102,7 @@ static bool start(struct cuda_backend *cuda, const struct backend_config *config
         .image_kind = MEMORY_SHARED,
         .scratch_kind = MEMORY_DEVICE,
         .allocator = gpu_allocator(&cuda->memory),
-        .threads_per_core = getenv("X_T") ? atoi(getenv("X_T")) : THREADS_PER_CORE,
+        .threads_per_core = THREADS_PER_CORE,
         .jpeg_codec = config->jpeg_codec,
         .lends_whole_buffers = mode == MODE_MANAGED,
         .device_memory = device.integrated ? 0 : device.memory,
@@ -118,8 +114,7 @@ static bool start(struct cuda_backend *cuda, const struct backend_config *config
         memory_for(&device, device.can_register ? MODE_REGISTERED : MODE_PAGEABLE, base, config);
 
     bool ok = load_all_kernels(err) && try_allocation(&base->allocator, err);
-    const int lanes = getenv("X_LANES") ? atoi(getenv("X_LANES")) : LANES;
-    while (ok && cuda->lane_count < MIN(config->workers + 1, lanes))
+    while (ok && cuda->lane_count < MIN(config->workers + 1, MAX_LANES))
         ok =
             lane_open(&cuda->lanes[cuda->lane_count++], &cuda->memory, device.multiprocessors, err);
     scheduler_init(&cuda->scheduler, cuda->lanes, cuda->lane_count);

@@ -4,6 +4,7 @@
 
 #include "backend/cuda/cuda.h"
 #include "backend/cuda/device.h"
+#include "backend/lone_task.h"
 #include "base/clock.h"
 
 enum { WIDTH = 1920, HEIGHT = 1080, ROUNDS = 21 };
@@ -78,28 +79,19 @@ static void print_row(double figures[FIGURES][ROUNDS], size_t bytes, FILE *out)
 static bool measure(struct backend *backend, const struct plan *plan, FILE *out, struct error *err)
 {
     struct stats stats;
-    struct task task = {.outputs = {{.plan = plan, .stats = &stats}}, .count = 1};
-    const struct layout *layout = &plan->decode.layout;
-    const struct claim claims[] = {
-        {backend->image_kind, layout->size, &task.source_buffer},
-        {backend->image_kind, plan->output.size, &task.outputs[0].buffer},
-        {backend->image_kind, plan->table_size, &task.tables},
-        {backend->scratch_kind, backend_needs(backend, &task).scratch, &task.scratch},
-    };
+    struct task task;
     struct pool *pool = pool_create(&(struct pool_config){GIB, 0, backend->allocator});
     if (!pool)
         return FAIL(err, STATUS_INTERNAL, "out of memory");
 
     double figures[FIGURES][ROUNDS];
-    bool ok = pool_acquire(pool, claims, COUNT_OF(claims), 0, 0, err) &&
-              view_init(&task.source, task.source_buffer->data, layout->size, layout, err);
+    bool ok = lone_task_claim(&task, backend, pool, plan, &stats, 0, err);
     for (int round = 0; ok && round < ROUNDS; round++)
         ok = time_round(backend, &task, round, figures, err);
     if (ok)
-        print_row(figures, layout->size, out);
+        print_row(figures, plan->source_end - plan->source_begin, out);
 
-    for (size_t i = 0; i < COUNT_OF(claims); i++)
-        pool_release(pool, claims[i].buffer);
+    lone_task_release(&task, pool);
     pool_destroy(pool);
     return ok;
 }

@@ -161,6 +161,49 @@ __device__ __forceinline__ void read_as(Tile<Channels, Wide> &tile, uint4 *raw, 
         convert<Format, false>(tile, op, patches, stored, part);
 }
 
+/*
+ * Planes whose lines are aligned and padded to whole chunks go straight into the tile. `first` is
+ * input part.x of the first line; steps are in samples.
+ */
+template <int Channels, bool Wide, typename Sample>
+__device__ __forceinline__ void read_aligned(Tile<Channels, Wide> &tile, const Sample *first,
+                                             size_t line_step, size_t plane_step, rect part)
+{
+    constexpr int PER_CHUNK = CHUNK / sizeof(Sample), CHUNKS = WINDOW / PER_CHUNK;
+    __syncthreads();
+    for (unsigned item = threadIdx.x; item < LINES * CHUNKS; item += THREADS) {
+        const int line = item / CHUNKS, input = item % CHUNKS * PER_CHUNK;
+        if (line >= part.height || input >= part.width)
+            continue;
+
+        uint4 chunks[Channels];
+        for (int c = 0; c < Channels; c++)
+            chunks[c] = __ldg(
+                reinterpret_cast<const uint4 *>(first + c * plane_step + line * line_step + input));
+        for (int c = 0; c < Channels; c++) {
+            uint32_t *words = &tile.at(c, line, part.x + input);
+            words[0] = chunks[c].x;
+            words[1] = chunks[c].y;
+            words[2] = chunks[c].z;
+            words[3] = chunks[c].w;
+        }
+    }
+}
+
+/* Where these lines of the source begin, if read_aligned() can take them, as it can JPEG's planes.
+ */
+__device__ __forceinline__ const uint8_t *aligned_lines(const op &op, const gpu_op &on, int top,
+                                                        int lines)
+{
+    const plane &plane = op.source.planes[0];
+    const size_t first = plane.offset + (op.region.y + top) * plane.pitch + op.region.x;
+    const uint8_t *address = on.source + (first - on.source_begin);
+    const size_t end = first + (lines - 1) * plane.pitch + ROUND_UP(op.x.end, CHUNK);
+    const bool is_aligned = (uintptr_t(address) | plane.pitch) % CHUNK == 0 && end <= on.source_end;
+    return op.source.format == PIXEL_GRAY && turn_is_none(op.turn) && is_aligned ? address
+                                                                                 : nullptr;
+}
+
 /* Whether the plan ever reads this format as so many channels. Others need no code. */
 __device__ __forceinline__ bool is_read_as(pixel_format format, int channels)
 {

@@ -35,8 +35,16 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR)
     const size_t pitch = op_between_pitch(&op), plane = pitch * op.x.sampling.outputs;
     Sample *const between = reinterpret_cast<Sample *>(on.between + op.between) + line + lane();
 
+    const int top = op_first_line(&op) + line;
+    const uint8_t *aligned = Channels == 1 && !Wide ? aligned_lines(op, on, top, lines) : nullptr;
+
     const auto load = [&](int from, int to) {
-        read_source(tile, raw, op, on, {from, op_first_line(&op) + line, to - from, lines});
+        const rect part = {from, top, to - from, lines};
+        if (aligned)
+            read_aligned(tile, reinterpret_cast<const Sample *>(aligned + from),
+                         op.source.planes[0].pitch, 0, part);
+        else
+            read_source(tile, raw, op, on, part);
     };
     const auto store = [&](int x, pixel px) {
         if (Wide && Channels == 4 && op_clips(&op))
@@ -45,36 +53,6 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR)
             between[c * plane + x * pitch] = Sample(px.c[c]);
     };
     sweep(tile, op.x, on.tables, load, store);
-}
-
-/* Reads inputs [from, to) of `lines` columns. The first pass left them aligned and padded. */
-template <int Channels, bool Wide>
-__device__ __forceinline__ void read_between(Tile<Channels, Wide> &tile, const op &op,
-                                             const gpu_op &on, rect part)
-{
-    using Sample = typename Tile<Channels, Wide>::Sample;
-    constexpr int PER_CHUNK = CHUNK / sizeof(Sample), CHUNKS = WINDOW / PER_CHUNK;
-    const Sample *between = reinterpret_cast<const Sample *>(on.between + op.between);
-    const size_t pitch = op_between_pitch(&op), plane = pitch * op.x.sampling.outputs;
-
-    __syncthreads();
-    for (unsigned item = threadIdx.x; item < LINES * CHUNKS; item += THREADS) {
-        const int line = item / CHUNKS, position = part.x + item % CHUNKS * PER_CHUNK;
-        if (line >= part.height || position >= part.x + part.width)
-            continue;
-
-        const Sample *column = between + (part.y + line) * pitch + (position - op_first_line(&op));
-        uint4 chunks[Channels];
-        for (int c = 0; c < Channels; c++)
-            chunks[c] = __ldg(reinterpret_cast<const uint4 *>(column + c * plane));
-        for (int c = 0; c < Channels; c++) {
-            uint32_t *words = &tile.at(c, line, position);
-            words[0] = chunks[c].x;
-            words[1] = chunks[c].y;
-            words[2] = chunks[c].z;
-            words[3] = chunks[c].w;
-        }
-    }
 }
 
 template <int Channels, bool Wide>
@@ -89,11 +67,16 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR)
     if (lines <= 0)
         return;
 
+    using Sample = typename Tile<Channels, Wide>::Sample;
+    const size_t pitch = op_between_pitch(&op), plane = pitch * op.x.sampling.outputs;
+    const Sample *between =
+        reinterpret_cast<const Sample *>(on.between + op.between) + line * pitch;
     const target target = op.target;
     const int left = target.left + line;
 
     const auto load = [&](int from, int to) {
-        read_between(tile, op, on, {from, line, to - from, lines});
+        read_aligned(tile, between + (from - op_first_line(&op)), pitch, plane,
+                     {from, 0, to - from, lines});
     };
     const auto store = [&](int y, pixel px) {
         if (Wide)

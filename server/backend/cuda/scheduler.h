@@ -9,7 +9,9 @@
 
 #include "backend/cuda/lane.h"
 
-enum { MAX_LANES = 16 };
+/* Enough to keep copies and kernels side by side. With more, batches get small and launches many.
+ */
+enum { MAX_LANES = 8 };
 
 struct scheduler {
     pthread_mutex_t lock;

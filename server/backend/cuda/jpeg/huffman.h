@@ -203,9 +203,9 @@ PIXEL_FN bool walk_codes(struct cursor *c, const struct reading *r, struct shape
 PIXEL_FN void leave_interval(struct cursor *c, const struct decode_job *job, uint32_t interval,
                              uint32_t limit)
 {
-    if (c->mcu < job->mcu_count &&
-        (c->block4 || c->k || limit - c->position >= 8 || interval >= job->restart_count ||
-         c->mcu != (interval + 1) * job->restart_interval))
+    if (c->mcu < job->mcu_count && (c->block4 || c->k || limit - c->position >= 8 ||
+                                    interval_end(job, interval + 1) <= limit ||
+                                    c->mcu != (interval + 1) * job->restart_interval))
         c->refusal = REFUSAL_COUNT;
 
     c->position = limit;

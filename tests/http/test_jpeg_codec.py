@@ -1,0 +1,164 @@
+"""The GPU's JPEG codec. Every reply is also compared with the CPU back end's, by the harness."""
+
+import io
+import random
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import reference as ref
+from forms import batch, parts_of
+from harness import shared, shared_names
+from PIL import Image
+from reference import flat, noise, png
+
+GPU, CPU = "pinpix-cuda", "libjpeg-turbo"
+
+
+def jpeg(pixels, **options):
+    file = io.BytesIO()
+    Image.fromarray(pixels.squeeze(2) if pixels.shape[2] == 1 else pixels).save(
+        file, "JPEG", **{"quality": 90, **options}
+    )
+    return file.getvalue()
+
+
+PICTURE = ref.smooth(400, 300) // 2 + noise(400, 300) // 4
+
+
+@pytest.fixture(scope="module")
+def forced(target, start_for_module):
+    if target.backend != "cuda":
+        pytest.skip("the CPU back end has no JPEG codec of its own")
+    return start_for_module("--jpeg-codec=gpu")
+
+
+def coders(reply):
+    return reply.stats["decoder"], reply.stats["encoder"], reply.stats.get("fallback")
+
+
+@pytest.mark.parametrize("name", shared_names("bench/*.jpg", "photos/*.jpg"))
+def test_by_default_the_gpu_codes_every_photo_and_only_files_cross_the_bus(server, forced, name):
+    file = shared(name)
+    reply = server.process(file, width=512, height=512)
+    assert coders(reply) == (GPU, GPU, None)
+
+    moved, scan = reply.stats["bytes"], reply.body.index(b"\xff\xda") + 14
+    made = len(reply.body) - scan - 2
+    if server.target.in_place:
+        assert reply.stats["zero_copy"] and made < moved["mapped"] < len(file) + made
+    else:
+        assert 0 < moved["h2d"] < len(file) and moved["d2h"] == made
+    assert moved["host_copied"] == 0 and reply.stats["ms"]["decode"] > 0
+
+
+@pytest.mark.parametrize("name", shared_names("jpeg/*"))
+def test_every_kind_of_jpeg_gives_libjpegs_pixels(forced, name):
+    other_kind = re.search(r"prog|arith|cmyk|ycck|[-_]rgb|411|2x1_1x2|ycbcr\.|1x1\.jpg", name)
+    for params in ({"format": "raw"}, {"width": 9}, {"width": 40, "color": "gray"}):
+        decoder, _, fallback = coders(forced.process(shared(name), **params))
+        assert (decoder, fallback) == ((CPU, "other_kind") if other_kind else (GPU, None))
+
+
+@pytest.mark.parametrize("subsampling", [0, 1, 2, "gray"])
+@pytest.mark.parametrize("optimize", [False, True])
+def test_every_scale_and_layout(forced, subsampling, optimize):
+    pixels = np.tile(PICTURE, (4, 4, 1))[:1163, :1597]
+    options = {} if subsampling == "gray" else {"subsampling": subsampling}
+    file = jpeg(pixels if options else pixels[..., :1], optimize=optimize, quality=60, **options)
+    for width in (700, 390, 150, 24):
+        for params in ({}, {"format": "png", "exact": False}):
+            assert forced.process(file, width=width, **params).stats["decoder"] == GPU
+
+
+@pytest.mark.parametrize("color", ["gray", "rgb"])
+def test_every_quality_on_flat_and_noisy_pictures(forced, color):
+    for quality in range(1, 101):
+        size = (17 + quality % 19, 9 + quality % 23)
+        pixels = noise(*size) if quality % 3 else flat(*size, (quality, 255, 0))
+        reply = forced.process(png(pixels), format="jpeg", quality=quality, color=color)
+        assert coders(reply) == ("libpng", GPU, None)
+        assert forced.process(reply.body, format="raw").stats["decoder"] == GPU
+
+
+def test_a_flat_picture_is_decoded_right_by_one_side_or_the_other(forced):
+    for side in (600, 4000):
+        reply = forced.process(jpeg(flat(side, side, (200, 30, 90))), width=64)
+        assert coders(reply) in ((GPU, GPU, None), (CPU, CPU, "slow_to_sync"))
+
+
+def test_libjpeg_decides_on_damaged_files(forced):
+    dice, file, outcomes = random.Random(6), jpeg(PICTURE), set()
+    for _ in range(60):
+        damaged = bytearray(file[: dice.choice([len(file), dice.randrange(700, len(file))])])
+        damaged[dice.randrange(len(damaged) - 90, len(damaged))] ^= dice.randrange(1, 256)
+        damaged[dice.randrange(620, len(damaged))] ^= dice.choice([0, 1, 64])
+        reply, expected = (s.process(bytes(damaged), width=150) for s in (forced, forced.twin))
+        assert (reply.status, reply.body) == (expected.status, expected.body)
+        outcomes.add(reply.stats["decoder"] if reply.status == 200 else reply.status)
+    assert {GPU, 422} <= outcomes
+
+    metrics = forced.get("/metrics").ok().body.decode()
+    assert re.search(r'pinpix_jpeg_fallbacks_total\{reason="block_count"\} [1-9]', metrics)
+
+
+def test_auto_leaves_tiny_pictures_to_the_cpu(server, forced):
+    assert coders(server.process(jpeg(PICTURE[:60, :80]), width=40)) == (CPU, CPU, None)
+    assert coders(server.process(jpeg(PICTURE), width=40)) == (GPU, CPU, None)
+
+
+def test_the_flag_keeps_it_all_on_the_cpu(start, forced):
+    reply = start("--jpeg-codec=cpu").process(jpeg(PICTURE), width=200)
+    assert coders(reply) == (CPU, CPU, None) and reply.stats["launches"] > 0
+
+
+def test_a_pool_too_small_for_the_gpus_decode_falls_back(start, forced):
+    server = start("--pool-size=6M", "--device-pool-size=6M")
+    reply = server.process(jpeg(np.tile(PICTURE, (6, 6, 1)), quality=30), width=200)
+    assert coders(reply) == (CPU, CPU, "pool_size")
+
+
+def test_the_outputs_of_a_batch_share_the_gpus_decode(forced):
+    outputs = [{"width": 300}, {"format": "npy"}, {"width": 50, "format": "png"}, {}]
+    files = [jpeg(PICTURE), jpeg(PICTURE, progressive=True), jpeg(PICTURE)[:5000]]
+    parts = parts_of(batch(forced, files, outputs, exact=True))
+    for name, part in parts.items():
+        f, o = map(int, name.split("-"))
+        assert part.body == forced.twin.process(files[f], exact=True, **outputs[o]).body
+    assert (parts["0-0"].stats["decoder"], parts["0-0"].stats["decode_uses"]) == (GPU, 4)
+    assert parts["1-0"].stats["decoder"] == CPU
+
+
+def test_under_mixed_load_requests_share_launches_and_nothing_else(forced):
+    file, large = jpeg(PICTURE), jpeg(np.tile(PICTURE, (7, 7, 1)), quality=40)
+    frame = dict(src_format="yuyv", src_width=64, src_height=48)
+    jobs = [
+        (file, dict(width=201)),
+        (file, dict(width=33, color="gray", rotate=90)),
+        (file, dict(width=64, height=64, fit="contain", format="npy", dtype="f16")),
+        (jpeg(PICTURE, subsampling=0, optimize=True), dict(quality=30)),
+        (file[:9000], dict(width=100)),
+        (jpeg(flat(500, 500, (9, 9, 9))), dict(width=100)),
+        (png(noise(90, 70, 4)), dict(width=50)),
+        (noise(64, 48, 2).tobytes(), dict(frame, width=99)),
+    ] * 8 + [(large, dict(width=100))]
+    expected = [forced.twin.process(body, **params).body for body, params in jobs]
+
+    def send(index):
+        """As a list, so that the harness does not hold the load up by asking its twin."""
+        body, params = jobs[index]
+        return forced.process([body], {"Content-Length": str(len(body))}, **params)
+
+    largest = 1
+    for _ in range(20):
+        with ThreadPoolExecutor(48) as clients:
+            replies = list(clients.map(send, range(len(jobs))))
+        assert [reply.body for reply in replies] == expected
+        largest = max(largest, *(r.stats["batch"] for r in replies if r.status == 200))
+        if largest > 1:
+            break
+    assert forced.process(file, width=201).stats["batch"] == 1
+    assert "pinpix_gpu_batch_size_bucket" in forced.get("/metrics").body.decode()
+    if largest == 1:
+        pytest.skip("this client never got far enough ahead of the server to make requests wait")
