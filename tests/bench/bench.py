@@ -1,10 +1,11 @@
 """Measures pinpix, and the peers that are present, on this machine.
 
 Parts (all by default):
-  http    pinpix over HTTP: camera frames and photos to small JPEGs
-  peers   libvips, OpenCV, Pillow, nginx, torchvision and nvJPEG on the same jobs
-  gpu     the bus and the kernels
-  frames  4K frames in shared memory and over TCP
+  http      pinpix over HTTP: camera frames and photos to small JPEGs
+  peers     libvips, OpenCV, Pillow, nginx, torchvision and nvJPEG on the same jobs
+  gpu       the bus and the kernels
+  frames    4K frames in shared memory and over TCP
+  overload  ten times the clients that saturate the server
 
 It prints tables, and writes bench.json and the chart bench.svg. A wrong result fails the run. So
 does a missed target, where there are a GPU and the public test images.
@@ -28,13 +29,14 @@ import machine
 import part_frames
 import part_gpu
 import part_http
+import part_overload
 import part_peers
 import report
 import targets
 import workloads
 from machine import Absent, Failure
 
-PARTS = ["http", "peers", "gpu", "frames"]
+PARTS = ["http", "peers", "gpu", "frames", "overload"]
 
 
 def parse_arguments():
@@ -91,6 +93,11 @@ def measure_frames(results, options, has_gpu):
     report.frames(results["frames"])
 
 
+def measure_overload(results, options, has_gpu):
+    results["overload"] = part_overload.measure(options.images, options.seconds)
+    report.overload(results["overload"])
+
+
 def measure(options):
     """A step that breaks is recorded, and the others still run."""
     results = dict(machine=machine.describe(), parts=options.parts, seconds=options.seconds)
@@ -100,6 +107,7 @@ def measure(options):
         ("Pictures over HTTP and peers", {"http", "peers"}, measure_jobs),
         ("The GPU's stages", {"gpu"}, measure_gpu),
         ("Shared frames", {"frames"}, measure_frames),
+        ("Overload", {"overload"}, measure_overload),
     ]
     for name, parts, step in steps:
         try:

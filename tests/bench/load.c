@@ -1,6 +1,7 @@
 /*
  * bench-load PORT URL CLIENTS SECONDS FILE...: posts the files in turn to a server on loopback,
  * over kept-alive connections. Every reply must equal the one that its file got when sent alone.
+ * A client that gets a 503 hangs up, and comes back when Retry-After says.
  * A URL that ends in a slash is for a server that has the files: it is sent GETs of URL0, URL1...
  */
 #include <arpa/inet.h>
@@ -24,8 +25,8 @@ static struct item {
 static int item_count;
 static uint16_t port;
 static const char *url;
-static double deadline, *latencies;
-static _Atomic size_t finished, finished_in_time;
+static double deadline, *latencies, *refusal_latencies;
+static _Atomic size_t finished, finished_in_time, refused;
 
 /* What the replies' Pinpix-Stats said. */
 static struct {
@@ -90,6 +91,15 @@ static void send_request(int fd, int index)
         die("the upload broke off");
 }
 
+/* 0 unless the reply is a 503 that says when to come back. */
+static double retry_after_ms(const char *reply)
+{
+    if (strncmp(reply, "HTTP/1.1 503", 12) != 0)
+        return 0;
+    const char *header = strcasestr(reply, "\r\nRetry-After:");
+    return header ? strtod(strchr(header, ':') + 1, NULL) * 1e3 : 0;
+}
+
 /* Returns the body, which lies in `reply`. */
 static struct bytes ask(int fd, int index, char *reply)
 {
@@ -100,7 +110,7 @@ static struct bytes ask(int fd, int index, char *reply)
         used = read_more(fd, reply, used);
     while (!(body = strstr(reply, "\r\n\r\n")));
     const char *length = strcasestr(reply, "\r\nContent-Length:");
-    if (strncmp(reply, "HTTP/1.1 200", 12) != 0 || !length)
+    if ((strncmp(reply, "HTTP/1.1 200", 12) != 0 && !retry_after_ms(reply)) || !length)
         die("the server refused:\n%.600s", reply);
 
     const struct bytes result = {(const uint8_t *)body + 4,
@@ -110,15 +120,28 @@ static struct bytes ask(int fd, int index, char *reply)
     return result;
 }
 
+/* Returns the new connection. */
+static int come_back(int fd, double after_ms)
+{
+    close(fd);
+    clock_sleep(CLAMP(deadline - clock_ms(), 1, after_ms));
+    return open_connection();
+}
+
 static void be_a_client(int index)
 {
-    const int fd = open_connection();
+    int fd = open_connection();
     char *reply = allocate(MAX_REPLY);
     do {
         const double start = clock_ms();
         const struct item *item = &items[index % item_count];
         const struct bytes body = ask(fd, index % item_count, reply);
         const double end = clock_ms();
+        if (retry_after_ms(reply)) {
+            refusal_latencies[refused++ % MAX_REQUESTS] = end - start;
+            fd = come_back(fd, retry_after_ms(reply));
+            continue;
+        }
         latencies[finished++] = end - start;
         finished_in_time += end <= deadline;
         count_stats(reply);
@@ -138,6 +161,8 @@ static void print_results(double seconds, double seconds_taken)
     const double rate = MAX((double)finished_in_time / seconds, (double)finished / seconds_taken);
     printf("{\"requests\": %zu, \"rate\": %.1f, \"p50\": %.3f, \"p99\": %.3f, ", (size_t)finished,
            rate, quantile(latencies, finished, 0.5), quantile(latencies, finished, 0.99));
+    printf("\"refused\": %zu, \"refusal_p50\": %.3f, ", (size_t)refused,
+           refused ? quantile(refusal_latencies, MIN(refused, MAX_REQUESTS), 0.5) : 0);
     printf("\"batch\": %.2f, \"decoders\": {", (double)tally.batch_sum / (double)finished);
     for (int i = 0; i < MAX_DECODERS && tally.decoders[i].count; i++)
         printf("%s\"%s\": %zu", i ? ", " : "", tally.decoders[i].name, tally.decoders[i].count);
@@ -153,6 +178,7 @@ int main(int argc, char **argv)
     item_count = argc - 5;
     items = allocate(item_count * sizeof *items);
     latencies = allocate(MAX_REQUESTS * sizeof *latencies);
+    refusal_latencies = allocate(MAX_REQUESTS * sizeof *refusal_latencies);
 
     const int fd = open_connection();
     for (int i = 0; i < item_count; i++) {

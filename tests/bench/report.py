@@ -94,6 +94,18 @@ def frames(found):
     table(title, ["", "A second", "p50 ms", "host_copied", "Memory"], rows)
 
 
+def overload(found):
+    rows = [
+        [r["clients"], *(number(r[key]) for key in ("rate", "p50", "p99")), r["refused"],
+         number(r["refusal_p50"])]
+        for r in found["runs"]
+    ]  # fmt: skip
+    columns = ["Clients", "A second", "p50 ms", "p99 ms", "503s", "A 503's p50 ms"]
+    table(f"Overload: {found['workload']}", columns, rows)
+    print("\n/healthz under overload: {health_p50:.1f} ms at p50, {health_max:.1f} at worst."
+          .format(**found))  # fmt: skip
+
+
 def targets(found):
     def bound(each, key):
         return "" if each[key] is None else f"{each['way']} {each[key]:,}"

@@ -38,12 +38,16 @@ def started(command):
             stop(child)
 
 
+def port_of(child, log):
+    line = re.compile(rb"listening on http://127.0.0.1:(\d+)\D")
+    return int(wait_for(lambda: line.search(log.read_bytes()), child, log)[1])
+
+
 @contextmanager
 def pinpixd(*flags):
     """Gives the port and process id of a server with default settings, but for these."""
-    line = re.compile(rb"listening on http://127.0.0.1:(\d+)\D")
     with started([program("pinpixd"), "--listen=127.0.0.1:0", *flags]) as (child, log):
-        yield int(wait_for(lambda: line.search(log.read_bytes()), child, log)[1]), child.pid
+        yield port_of(child, log), child.pid
 
 
 def fetch(port, url, body=None):
@@ -61,6 +65,7 @@ def fetch(port, url, body=None):
 
 
 def load(port, url, files, clients, seconds):
+    """A client that is refused as busy waits for as long as Retry-After says."""
     return run("bench-load", port, url, clients, seconds, *files)[0]
 
 

@@ -69,6 +69,11 @@ def for_frames(frames, copies):
     yield target("Shared 4K NV12 frames, host_copied", shared["host_copied"], "<=", 0)
 
 
+def for_overload(overload):
+    yield target("Ten times the clients, % of the peak rate", overload["share"], ">=", 90)
+    yield target("Ten times the clients, slowest /healthz, ms", overload["health_max"], "<=", 100)
+
+
 def judge(results):
     """The targets of the parts that ran."""
     memory = results["machine"]["memory"]
@@ -78,4 +83,6 @@ def judge(results):
         found += for_gpu(results["gpu"], copies)
     if "frames" in results:
         found += for_frames(results["frames"], copies)
+    if "overload" in results:
+        found += for_overload(results["overload"])
     return found

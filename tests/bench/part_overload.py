@@ -1,0 +1,39 @@
+"""The rate under ten times the clients that saturate the server, and /healthz meanwhile."""
+
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import serving
+import workloads
+
+FACTOR = 10
+
+
+def time_health_checks(port, load):
+    """Milliseconds for each, on a new connection, until the load is over."""
+    times = []
+    while not times or not load.done():
+        start = time.monotonic()
+        serving.fetch(port, "/healthz")
+        times.append((time.monotonic() - start) * 1e3)
+        time.sleep(0.02)
+    return sorted(times)
+
+
+def measure(images, seconds):
+    """The queue holds twice the saturating clients, so that most of the others are refused."""
+    clients = serving.CLIENTS
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as background:
+        job = workloads.find(images, Path(scratch))[0]
+        url = "/v1/process?width={}&height={}".format(*job.box)
+        with serving.pinpixd(f"--queue-size={2 * clients}") as (port, _):
+            serving.load(port, url, job.files, 3 * clients, seconds / 2)  # fills its pools
+            peak = serving.load(port, url, job.files, clients, 2 * seconds)
+            load = background.submit(serving.load, port, url, job.files, FACTOR * clients,
+                                     2 * seconds)  # fmt: skip
+            health = time_health_checks(port, load)
+    runs = [dict(peak, clients=clients), dict(load.result(), clients=FACTOR * clients)]
+    return dict(workload=job.name, runs=runs, share=100 * runs[1]["rate"] / peak["rate"],
+                health_p50=health[len(health) // 2], health_max=health[-1])  # fmt: skip
