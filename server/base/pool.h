@@ -88,8 +88,8 @@ void pool_pause_lending(struct pool *pool, bool pause);
 /* Whether, since the last call, a loan was refused or lent buffers kept a job out. Lock-free. */
 bool pool_is_short(struct pool *pool);
 
-/* Gives *buffer back and clears it. Accepts NULL. */
-void pool_release(struct pool *pool, struct buffer **buffer);
+/* Gives *handle back and clears it. Accepts NULL. */
+void pool_release(struct pool *pool, struct buffer **handle);
 
 void pool_usage(struct pool *pool, struct pool_usage *host, struct pool_usage *device);
 

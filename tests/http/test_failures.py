@@ -146,3 +146,12 @@ def test_a_lost_gpu_fails_readiness_answers_everyone_and_exits(double, start, fa
     assert server.child.wait(PATIENCE) == 1
     assert "the GPU has failed" in server.log()
     assert ("--gpu-timeout" in server.log()) == fail.endswith(str(HANG))
+
+
+def test_a_hang_while_an_upload_gets_its_buffer_ends_the_process(double, start):
+    """It holds up a thread that answers clients, so all that is promised is the exit."""
+    fail = f"cudaPointerGetAttributes:2:{HANG}"  # the first is at start-up
+    server = start("--gpu-timeout=1", env={"CUDA_DOUBLE_FAIL": fail})
+    with server.begin_post(URL, {"Content-Length": len(JPEG)}, JPEG):
+        assert server.child.wait(PATIENCE) == 1
+    assert "--gpu-timeout" in server.log()

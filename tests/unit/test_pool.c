@@ -13,7 +13,8 @@ static bool counted_allocate(void *context, struct buffer *buffer, struct error 
 {
     if (++books.allocations == books.fail_at)
         return FAIL(err, STATUS_INTERNAL, "told to fail");
-    const size_t now = books.bytes += buffer->capacity;
+    books.bytes += buffer->capacity;
+    const size_t now = books.bytes;
     if (now > books.peak)
         books.peak = now;
     return plain_allocator.allocate(context, buffer, err);
