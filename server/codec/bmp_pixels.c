@@ -85,7 +85,7 @@ static bool read_plain(const struct bmp *bmp, struct decoding *d)
 
 struct pen {
     const struct bmp *bmp;
-    const struct view *view;
+    const struct view *view; /* NULL to draw nothing */
     struct bytes rest;
     size_t x, y;
 };
@@ -103,10 +103,11 @@ static const uint8_t *take(struct pen *pen, size_t size)
 static void draw(struct pen *pen, const uint8_t *from, size_t count)
 {
     const struct bmp *bmp = pen->bmp;
-    const int channels = format_channels(pen->view->layout.format);
-    if (pen->x < bmp->width)
+    if (pen->view && pen->x < bmp->width) {
+        const int channels = format_channels(pen->view->layout.format);
         read_run(bmp, from, stored_row(bmp, pen->view, pen->y) + pen->x * channels, channels,
                  MIN(count, bmp->width - pen->x));
+    }
     pen->x += count;
 }
 
@@ -117,7 +118,8 @@ static bool draw_repeat(struct pen *pen, size_t count)
     uint8_t run[255 * 3];
     if (!value)
         return false;
-    pixels_fill(run, value, size, count);
+    if (pen->view && pen->x < pen->bmp->width)
+        pixels_fill(run, value, size, count);
     draw(pen, run, count);
     return true;
 }
@@ -147,13 +149,8 @@ static bool follow_escape(struct pen *pen)
     }
 }
 
-static bool read_run_length(const struct bmp *bmp, const struct view *view)
+static bool follow_codes(const struct bmp *bmp, const struct view *view)
 {
-    /* The codes may pass over pixels, which then have the palette's first colour. */
-    for (size_t y = 0; y < bmp->height; y++)
-        pixels_fill(view_row(view, 0, y), bmp->palette.colors[0],
-                    format_channels(view->layout.format), bmp->width);
-
     struct pen pen = {bmp, view, bmp->data, 0, 0};
     while (pen.y + (pen.x >= bmp->width) < bmp->height) {
         const uint8_t *count = take(&pen, 1);
@@ -161,6 +158,15 @@ static bool read_run_length(const struct bmp *bmp, const struct view *view)
             return false;
     }
     return true;
+}
+
+static bool read_run_length(const struct bmp *bmp, const struct view *view)
+{
+    if (!follow_codes(bmp, NULL)) /* before a few bytes cost a whole picture */
+        return false;
+    /* The codes may pass over pixels, which then have the palette's first colour. */
+    pixels_fill_around(view, (struct rect){0}, bmp->palette.colors[0]);
+    return follow_codes(bmp, view);
 }
 
 bool bmp_read_pixels(const struct bmp *bmp, struct decoding *decoding, struct error *err)

@@ -128,14 +128,11 @@ static bool probe(struct bytes file, struct source *source, struct error *err)
 /* What the frame leaves bare is clear if it has transparency, and else the background colour. */
 static void fill_screen(const struct reader *r, const struct view *view)
 {
-    const struct layout *layout = &view->layout;
-    if (r->gif->Image.Width == layout->width && r->gif->Image.Height == layout->height)
-        return;
+    const GifImageDesc *frame = &r->gif->Image;
     const int index =
         r->transparent != NO_TRANSPARENT_COLOR ? r->transparent : r->gif->SBackGroundColor;
-    for (int y = 0; y < layout->height; y++)
-        pixels_fill(view_row(view, 0, y), r->palette.colors[index], format_channels(layout->format),
-                    layout->width);
+    pixels_fill_around(view, (struct rect){frame->Left, frame->Top, frame->Width, frame->Height},
+                       r->palette.colors[index]);
 }
 
 static bool read_rows(struct reader *r, const struct view *view, int first, int step)
@@ -154,7 +151,6 @@ static bool read_rows(struct reader *r, const struct view *view, int first, int 
 
 static bool read_frame(struct reader *r, const struct view *view)
 {
-    fill_screen(r, view);
     if (!r->gif->Image.Interlace)
         return read_rows(r, view, 0, 1);
     return read_rows(r, view, 0, 8) && read_rows(r, view, 4, 8) && read_rows(r, view, 2, 4) &&
@@ -166,6 +162,8 @@ static bool decode(struct decoding *decoding, struct error *err)
     struct reader r;
     const bool ok = reader_open(&r, decoding->file, err) &&
                     (read_frame(&r, &decoding->view) || refuse(&r, err));
+    if (ok)
+        fill_screen(&r, &decoding->view);
     reader_close(&r);
     return ok;
 }

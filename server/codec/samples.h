@@ -4,7 +4,8 @@
 
 #include <stdbool.h>
 
-#include "common/util.h"
+#include "image/turn.h"
+#include "image/view.h"
 
 /* Samples in a row that is packed from each byte's top bit down. */
 struct samples {
@@ -40,5 +41,8 @@ void palette_expand(const struct palette *palette, const uint8_t *indices, uint8
                     int channels, size_t count);
 
 void pixels_fill(uint8_t *to, const uint8_t *color, int channels, size_t count);
+
+/* Fills all of a view that lies outside `kept`. */
+void pixels_fill_around(const struct view *view, struct rect kept, const uint8_t *color);
 
 #endif

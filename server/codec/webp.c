@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "codec/exif.h"
 #include "codec/profile.h"
+#include "codec/samples.h"
 
 enum { FRAME_HEAD = 16, FORMAT_LOSSLESS = 2 };
 
@@ -149,10 +150,6 @@ static bool decode(struct decoding *decoding, struct error *err)
     if (!WebPInitDecoderConfig(&config))
         return FAIL(err, STATUS_INTERNAL, "libwebp's version differs from its headers'");
 
-    /* An animation's background colour is only a hint; players start from a clear canvas. */
-    for (size_t y = 0; !fills(&c, decoding->source) && y < plane->rows; y++)
-        memset(view_row(view, 0, y), 0, plane->row_bytes);
-
     uint8_t *corner = view_row(view, 0, c.top) + c.left * channels;
     config.output.colorspace = channels == 4 ? MODE_RGBA : MODE_RGB;
     config.output.is_external_memory = 1;
@@ -163,7 +160,13 @@ static bool decode(struct decoding *decoding, struct error *err)
     /* libwebp holds a lossless frame, or a lossy frame's alpha, in a buffer of its own first. */
     decoding->host_copied +=
         frame_pixels(&c) * (c.features.format == FORMAT_LOSSLESS ? channels : c.features.has_alpha);
-    return status == VP8_STATUS_OK || refuse(status, err);
+    if (status != VP8_STATUS_OK)
+        return refuse(status, err);
+
+    /* An animation's background colour is only a hint; players start from a clear canvas. */
+    const struct rect frame = {(int)c.left, (int)c.top, c.features.width, c.features.height};
+    pixels_fill_around(view, frame, (const uint8_t[4]){0});
+    return true;
 }
 
 static bool sniff(struct bytes file)

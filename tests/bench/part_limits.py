@@ -17,13 +17,13 @@ import report
 import serving
 
 MIB = 1 << 20
-HEADROOM = 512 * MIB  # that the server may add to its idle memory, during a hostile request
+HEADROOM = 768 * MIB  # that the server may add to its idle memory, during a hostile request
 SIZES = [(1280, 960), (4000, 3000), (12000, 10000), (1, 65535), (65535, 1)]
 LONGEST_JPEG = 65500
 FORM = {"Content-Type": "multipart/form-data; boundary=b"}
 DOT = b"P5 1 1 255\n\x80"
 
-# `words` are in the refusal. Without them the request succeeds, and the hostile part is ignored.
+# `words` are in the refusal. With a status of 200, the hostile part is ignored instead.
 Bomb = namedtuple("Bomb", "url body headers status words")
 
 
@@ -119,10 +119,27 @@ def enlarged(body, query):
     return file(body, 422, "--max-pixels", query=query)
 
 
+def hollow(side):
+    """Files that claim a square of this side, and whose pixels are missing or damaged."""
+    def riff(name, body):
+        return name + struct.pack("<I", len(body)) + body
+
+    bmp = struct.pack("<2sI4xIIiiHHI20x", b"BM", 0, 54, 40, side, side, 1, 8, 1)
+    gif = b"GIF89a" + struct.pack("<HH3xc4x2H", side, side, b",", 9, 9)
+    size = struct.pack(">BHH", 8, side, side)
+    canvas = riff(b"VP8X", b"\2\0\0\0" + (side - 1).to_bytes(3, "little") * 2)
+    frame = riff(b"ANMF", bytes(16) + riff(b"VP8L", b"/\0\0\0\0" + b"\xff" * 9))
+    return {
+        "PNG": png(side),
+        "Progressive JPEG": progressive_jpeg(8, 8, 3).replace(b"\x08\0\x08\0\x08", size),
+        "Run-length BMP": bmp + b"\1\2\3\0" * 256 + b"\1\1",
+        "GIF": gif + b"\0\7\1\x80",
+        "WebP": riff(b"RIFF", b"WEBP" + canvas + frame),
+    }
+
+
 def claims():
-    rle = struct.pack("<2sI4xIIiiHHI20x", b"BM", 0, 54, 40, 60000, 60000, 1, 8, 1) + bytes(1026)
-    jpeg = progressive_jpeg(8, 8, 3).replace(b"\x08\0\x08\0\x08", b"\x08\xea\x60\xea\x60")
-    for name, body in [("PNG", png(60000)), ("progressive JPEG", jpeg), ("run-length BMP", rle)]:
+    for name, body in hollow(60000).items():
         yield f"{name} that claims 60000x60000", file(body, 422, "60000x60000")
     yield "TIFF of 1x16000 in tiles of 16 MiB", file(tiff_of_wide_tiles(), 422, "tiles")
     yield "TIFF whose 10,000 strips share 1 MB", file(tiff_of_padded_strips(), 422, "overlap")
@@ -239,7 +256,11 @@ def growth():
 
 
 def measure():
-    hostile = [dict(cost(bomb, headroom=HEADROOM), name=name) for name, bomb in bombs()]
+    allowed = [
+        (f"{name} that claims 11000x11000", file(body, 422, "bad_image"))
+        for name, body in hollow(11000).items()
+    ]
+    hostile = [dict(cost(bomb, headroom=HEADROOM), name=name) for name, bomb in allowed + bombs()]
     return {"hostile": hostile, "growth": list(growth())}
 
 

@@ -11,7 +11,7 @@ mkdir -p "$corpus"
 
 export UBSAN_OPTIONS=print_stacktrace=1 OPENBLAS_NUM_THREADS=1
 export ASAN_OPTIONS=quarantine_size_mb=32:malloc_context_size=8
-TIMEFORMAT='cost: %0R s of wall time, %0U + %0S s of CPU time'
+TIMEFORMAT='cost: %1R s of wall time, %1U + %1S s of CPU time'
 if ! { time "$build/bin/$target" -max_len=4096 -timeout=120 -malloc_limit_mb=256 \
     -print_final_stats=1 -artifact_prefix="$corpus-" "${@:4}" "${inputs[@]}"; } >"$log" 2>&1; then
     grep -v '^#[0-9]' "$log" | tail -n 80

@@ -14,10 +14,12 @@ from image_files import assert_close, decoded, noise, save
 
 sys.path.append(str(ROOT / "tests" / "bench"))
 import part_limits as limits  # noqa: E402
+from machine import peak_megabytes  # noqa: E402
 
 pytestmark = pytest.mark.cpu_only
 
 BOMBS = dict(limits.bombs())
+HOLLOW = limits.hollow(11000)
 HEADROOM = 48 << 20
 
 
@@ -59,9 +61,19 @@ def test_bomb(capped, name):
     capped.wait_until_idle()
 
 
-@pytest.mark.parametrize("make", [limits.png, lambda n: limits.progressive_jpeg(n, n, 3)])
-def test_a_size_within_the_limit_but_beyond_the_pool(capped, make):
-    capped.process(make(11000), width=10).refused(422, "too_many_pixels", "pool")
+@pytest.mark.parametrize("kind", HOLLOW)
+def test_a_size_within_the_limit_but_beyond_the_pool(capped, kind):
+    capped.process(HOLLOW[kind], width=10).refused(422, "too_many_pixels", "pool")
+
+
+def test_pixels_that_a_file_only_claims_are_never_touched(start, target):
+    if is_sanitized(target):
+        pytest.skip("a sanitizer touches memory of its own")
+    server = start("--workers=1", "--pool-size=1G")
+    idle = peak_megabytes([server.child.pid])
+    for kind, file in HOLLOW.items():
+        server.process(file, width=10).refused(422, "bad_image")
+        assert peak_megabytes([server.child.pid]) - idle < 64, kind
 
 
 def test_scans_are_counted_before_any_is_decoded(capped):
