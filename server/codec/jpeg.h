@@ -10,6 +10,12 @@
 #include "codec/codec.h"
 #include "codec/jpeg_baseline.h"
 
+#if JPEG_LIB_VERSION >= 70
+#define BLOCK_SIDE(component) ((component)->DCT_v_scaled_size)
+#else
+#define BLOCK_SIDE(component) ((component)->DCT_scaled_size)
+#endif
+
 /* A profile is cut into numbered APP2 segments that begin with this. */
 #define JPEG_PROFILE_TAG "ICC_PROFILE\0"
 enum { JPEG_PROFILE_HEAD = 14, JPEG_PROFILE_PIECE = 65533 - JPEG_PROFILE_HEAD };
@@ -23,6 +29,13 @@ struct jpeg_trap {
 };
 
 struct jpeg_error_mgr *jpeg_trap_init(struct jpeg_trap *trap, struct error *err);
+
+/*
+ * Puts our own Huffman decoder in place of libjpeg's, after jpeg_start_decompress() on a file that
+ * jpeg_read_baseline() took. At anything irregular it jumps to the trap.
+ */
+void jpeg_speed_up(struct jpeg_decompress_struct *info, struct bytes file,
+                   const struct jpeg_header *header);
 
 bool jpeg_probe(struct bytes file, struct source *source, struct error *err);
 bool jpeg_decode(struct decoding *decoding, struct error *err);

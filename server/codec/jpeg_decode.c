@@ -1,12 +1,6 @@
 #include "codec/jpeg.h"
 #include "codec/profile.h"
 
-#if JPEG_LIB_VERSION >= 70
-#define BLOCK_SIDE(component) ((component)->DCT_v_scaled_size)
-#else
-#define BLOCK_SIDE(component) ((component)->DCT_scaled_size)
-#endif
-
 enum {
     /* Each scan walks the whole image, so a small file of many scans can cost minutes. */
     MAX_SCANS = 200,
@@ -179,7 +173,8 @@ static bool is_complete(const struct reader *r)
     return true;
 }
 
-static bool decode(struct reader *r, const struct decoding *d)
+/* `baseline` is NULL to leave it all to libjpeg. */
+static bool decode(struct reader *r, const struct decoding *d, const struct jpeg_header *baseline)
 {
     struct jpeg_decompress_struct *info = &r->info;
     const struct layout *layout = &d->view.layout;
@@ -197,6 +192,9 @@ static bool decode(struct reader *r, const struct decoding *d)
     if (!fits_layout(info, layout))
         return FAIL(r->trap.err, STATUS_INTERNAL, "libjpeg's output size differs from the plan's");
 
+    if (baseline)
+        jpeg_speed_up(info, d->file, baseline);
+
     if (info->raw_data_out)
         read_planes(info, &d->view);
     else if (is_ink(info))
@@ -209,12 +207,27 @@ static bool decode(struct reader *r, const struct decoding *d)
            FAIL(r->trap.err, STATUS_BAD_IMAGE, "the JPEG is truncated: scans are missing");
 }
 
-bool jpeg_decode(struct decoding *decoding, struct error *err)
+static bool try_decode(const struct decoding *d, const struct jpeg_header *baseline,
+                       struct error *err)
 {
     struct reader r = {0};
     r.info.err = jpeg_trap_init(&r.trap, err);
-    const bool ok = decode(&r, decoding);
+    const bool ok = decode(&r, d, baseline);
     ink_converter_close(&r.ink);
     jpeg_destroy_decompress(&r.info);
     return ok;
+}
+
+bool jpeg_decode_plainly(struct decoding *decoding, struct error *err)
+{
+    return try_decode(decoding, NULL, err);
+}
+
+bool jpeg_decode(struct decoding *decoding, struct error *err)
+{
+    struct jpeg_header header;
+    struct error ignored;
+    return (jpeg_read_baseline(decoding->file, decoding->source, &header) &&
+            try_decode(decoding, &header, &ignored)) ||
+           jpeg_decode_plainly(decoding, err);
 }

@@ -75,12 +75,28 @@ static bool agrees_with_libjpeg(struct bytes file, const struct source *source,
     const struct view made = {allocate(size), size, decode->layout};
     struct error err;
     device_read(made.data, job->work + job->pixels, size);
-    const bool decoded = jpeg_codec.decode(&expected, &err);
+    const bool decoded = jpeg_decode_plainly(&expected, &err);
     const bool same = decoded && same_pixels(&made, &expected.view);
     if (!decoded)
         printf("libjpeg refuses what the kernels took: %s\n", err.message);
     free(made.data);
     free(expected.view.data);
+    return same;
+}
+
+/* The CPU's decoder has its own Huffman loop too. It must agree on the pixels, and on failing. */
+static bool cpu_agrees(struct bytes file, const struct source *source, const struct decode *decode)
+{
+    const size_t size = decode->layout.size;
+    struct decoding plain = {file, source, decode, {allocate(size), size, decode->layout}, 0};
+    struct decoding quick = plain;
+    struct error err;
+    quick.view.data = allocate(size);
+    const bool decoded = jpeg_decode_plainly(&plain, &err);
+    const bool same = jpeg_codec.decode(&quick, &err) == decoded &&
+                      (!decoded || same_pixels(&plain.view, &quick.view));
+    free(plain.view.data);
+    free(quick.view.data);
     return same;
 }
 
@@ -134,6 +150,8 @@ void check_decodes(const char *name, struct bytes file, bool regular, int only)
     run_decodes(jobs, count);
 
     for (unsigned i = 0; i < count; i++) {
+        if (serial)
+            verdict(cpu_agrees(file, &source, &decodes[i]), "%s: the CPU's decoders differ", name);
         const bool excused = !regular || jobs[i].refusal == REFUSAL_SYNC;
         checks.left_to_libjpeg += jobs[i].refusal != 0;
         verdict(jobs[i].refusal ? excused

@@ -32,7 +32,7 @@ struct Stage {
 __device__ __forceinline__ void stage_tables(decode_tables &tables, const decode_job &job)
 {
     copy_together<uint4>(&tables, job.tables,
-                         offsetof(decode_tables, entries) + job.entry_count * sizeof(uint16_t));
+                         offsetof(code_tables, entries) + job.entry_count * sizeof(uint16_t));
 }
 
 /* A barrier must follow. */

@@ -78,23 +78,6 @@ PIXEL_FN uint32_t next_32_bits(uint32_t high, uint32_t low, uint32_t position)
 #endif
 }
 
-PIXEL_FN uint32_t find_entry(const struct decode_tables *tables, uint32_t table, uint32_t bits)
-{
-    const uint32_t entry =
-        tables->entries[table * SHORT_ENTRIES + (bits >> (32 - SHORT_CODE_BITS))];
-    if (__builtin_expect(entry != 0, 1))
-        return entry;
-    const struct long_codes t = tables->long_codes[table];
-    return tables->entries[MIN(t.first + (bits >> 16) - t.least, t.last)];
-}
-
-/* The top `size` bits as JPEG means them: those that begin with 0 are negative. */
-PIXEL_FN int signed_value(uint32_t bits, int size)
-{
-    const int value = (int)(bits >> 1 >> (31 - size));
-    return bits >> 31 ? value : value + 1 - (1 << size);
-}
-
 /* Restarts cut the stream into intervals. This is the one that holds `position`. */
 PIXEL_FN uint32_t interval_at(const struct decode_job *job, uint32_t position)
 {
@@ -177,7 +160,7 @@ PIXEL_FN bool walk_codes(struct cursor *c, const struct reading *r, struct shape
         const int next_block4 = c->block4 + 4 < shape.mcu4 ? c->block4 + 4 : 0;
         const uint32_t ac = shape.ac_tables >> c->block4 & 15,
                        dc = shape.dc_tables >> next_block4 & 15;
-        const uint32_t entry = find_entry(r->tables, table, bits),
+        const uint32_t entry = find_entry(&r->tables->codes, table, bits),
                        after = c->position + (entry & 31);
         if (after > limit)
             return false;

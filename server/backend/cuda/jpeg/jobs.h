@@ -7,6 +7,7 @@
 #ifndef PINPIX_BACKEND_CUDA_JPEG_JOBS_H
 #define PINPIX_BACKEND_CUDA_JPEG_JOBS_H
 
+#include "image/jpeg_codes.h"
 #include "image/view.h"
 
 #ifdef __CUDA_ARCH__
@@ -45,29 +46,8 @@ enum refusal {
 /* The part of a job's work area at one of its offsets. */
 #define JOB_AT(job, type, field) ((type *)((job)->work + (job)->field))
 
-enum {
-    SHORT_CODE_BITS = 10,
-    SHORT_ENTRIES = 1 << SHORT_CODE_BITS,
-    MAX_CODE_TABLES = 6,
-    MAX_ENTRIES = 7168,
-    BAD_SIZE = 15, /* of what is not a code */
-};
-
-/* Longer codes have an entry for each value of the next 16 bits from `least` on, up to `last`. */
-struct long_codes {
-    uint16_t first, last, least, unused;
-};
-
 struct decode_tables {
-    struct long_codes long_codes[MAX_CODE_TABLES];
-
-    /*
-     * Each is: bits to skip | the value's share of them << 5 | how far k advances << 9.
-     * First come SHORT_ENTRIES for each table, found by the next 10 bits; there, 0 is a longer
-     * code.
-     */
-    uint16_t entries[MAX_ENTRIES];
-
+    struct code_tables codes;
     uint8_t steps[3][64];
 };
 
@@ -157,16 +137,6 @@ struct coded_block {
     uint32_t offset;  /* of its first bit within its group's */
     uint32_t bits;
 };
-
-/* Where coefficient k of the zigzag lies in its block. Folds away when k is a constant. */
-PIXEL_FN int zigzag(int k)
-{
-    const uint8_t places[64] = {0,  1,  8,  16, 9,  2,  3,  10, 17, 24, 32, 25, 18, 11, 4,  5,
-                                12, 19, 26, 33, 40, 48, 41, 34, 27, 20, 13, 6,  7,  14, 21, 28,
-                                35, 42, 49, 56, 57, 50, 43, 36, 29, 22, 15, 23, 30, 37, 44, 51,
-                                58, 59, 52, 45, 38, 31, 39, 46, 53, 60, 61, 54, 47, 55, 62, 63};
-    return places[k];
-}
 
 PIXEL_FN int lowest_bit(uint64_t value)
 {
