@@ -176,7 +176,7 @@ static struct span opencv_taps(const struct sampling *s, int output, struct quan
 /* Pillow finds nearest inputs by adding up steps, so its rounding depends on all before. */
 static double pillow_nearest_start(const struct sampling *s)
 {
-    if (s->cut > 1 << 22) /* far beyond what Pillow can hold */
+    if (!s->antialias || s->cut > UINT16_MAX) /* a sliver's cut could take seconds to add up */
         return centre(s, 0);
     double position = s->origin + s->step * 0.5;
     for (int64_t i = 0; i < s->cut; i++)

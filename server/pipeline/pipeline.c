@@ -84,6 +84,15 @@ static void requeue(struct pipeline *p, struct job *job)
     pthread_mutex_unlock(&p->lock);
 }
 
+/* Whether the first job that no worker is on its way to is due before the reaper will look. */
+static bool is_unwatched(const struct pipeline *p)
+{
+    const struct job *job = p->head;
+    for (unsigned skipped = 0; job && skipped < idle(p); skipped++)
+        job = job->next;
+    return job && !job->opened && job->submitted + job->max_wait < p->next_deadline;
+}
+
 /* A thread that sleeps on the GPU leaves its core to another, which may then join the next batch.
  */
 static void note_gpu_wait(void *context, bool begins)
@@ -93,7 +102,7 @@ static void note_gpu_wait(void *context, bool begins)
     p->idle_cores += begins ? 1 : -1;
     if (begins && p->head && idle(p))
         pthread_cond_signal(&p->work_came);
-    if (!begins && p->queued > idle(p) && isinf(p->next_deadline))
+    if (!begins && is_unwatched(p))
         pthread_cond_signal(&p->deadline_came);
     pthread_mutex_unlock(&p->lock);
 }

@@ -1,7 +1,6 @@
 /* Before a pixel is touched: the plans, who codes the JPEGs, and the memory. */
 #include <inttypes.h>
 
-#include "base/bytes.h"
 #include "pipeline/work.h"
 
 /* Below these, libjpeg-turbo is done before the GPU's kernels would have been launched. */
@@ -28,13 +27,25 @@ static bool prefers_gpu(const struct work *w, uint64_t pixels, uint64_t least)
     return w->jpeg_codec == JPEG_ON_GPU || (w->jpeg_codec == JPEG_AUTO && pixels >= least);
 }
 
+/*
+ * No block takes more than 256 bytes, so the rest is not the picture's: a phone's video, or the
+ * zeros of a broken download, which would never fall into step.
+ */
+static struct bytes scan_of(const struct work *w)
+{
+    const struct jpeg_header *h = &w->header;
+    const size_t mcus = (size_t)DIV_UP(h->width, 8 * h->luma_x) * DIV_UP(h->height, 8 * h->luma_y);
+    const size_t most = mcus * (h->luma_x * h->luma_y + h->components - 1) * 256;
+    return (struct bytes){w->file.data + h->size, MIN(w->file.size - h->size, most)};
+}
+
 static bool gpu_can_decode(struct work *w)
 {
     const uint64_t pixels = (uint64_t)w->source.width * w->source.height;
     if (w->decoder != &jpeg_codec || !prefers_gpu(w, pixels, LEAST_GPU_DECODE))
         return false;
     if (jpeg_read_baseline(w->file, &w->source, &w->header) &&
-        w->place->backend->ops->can_decode(&w->header, w->file.size - w->header.size))
+        w->place->backend->ops->can_decode(&w->header, scan_of(w).size))
         return true;
     w->stats.fallback = "other_kind";
     return false;
@@ -78,10 +89,19 @@ bool work_plan(struct work *w, struct error *err)
         return false;
 
     const bool gpu_decodes = gpu_can_decode(w);
-    uint64_t pixels = 0;
-    FOR_OUTPUTS (o, w)
-        if (plan_output(w, o, gpu_decodes, &o->result->error))
+    uint64_t pixels = 0, effort = 0;
+    FOR_OUTPUTS (o, w) {
+        if (plan_output(w, o, gpu_decodes, &o->result->error)) {
             pixels += o->plan.pixel_count;
+            effort += o->plan.effort;
+        }
+    }
+    /* What the most outputs can need without stacks, whose crops may overlap 256 times over. */
+    if (effort > 2 * limit * JOB_MAX_OUTPUTS)
+        return FAIL(err, STATUS_TOO_MANY_PIXELS,
+                    "the crops together cover %" PRIu64 " pixels, which is over %d times the limit "
+                    "of %" PRIu64 " (--max-pixels)",
+                    effort, 2 * JOB_MAX_OUTPUTS, limit);
     if (pixels > limit)
         return FAIL(err, STATUS_TOO_MANY_PIXELS,
                     "the outputs together would have %" PRIu64 " pixels, which is over the limit "
@@ -95,7 +115,7 @@ struct task work_task(struct work *w, const struct output *leader)
     struct task task = {.source_buffer = w->job->frame, .tables = w->tables, .scratch = w->scratch};
     if (leader->gpu_decodes) {
         task.jpeg = &w->header;
-        task.scan = bytes_after(w->file, w->header.size);
+        task.scan = scan_of(w);
         task.source_buffer = w->job->upload;
     }
     FOR_OUTPUTS (o, w) {

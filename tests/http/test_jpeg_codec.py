@@ -162,3 +162,13 @@ def test_under_mixed_load_requests_share_launches_and_nothing_else(forced):
     assert "pinpix_gpu_batch_size_bucket" in forced.get("/metrics").body.decode()
     if largest == 1:
         pytest.skip("this client never got far enough ahead of the server to make requests wait")
+
+
+def test_what_follows_the_picture_stays_off_the_gpu(forced):
+    file = jpeg(PICTURE[:64, :64, :1])
+    for whole, status in ((file, 200), (file[:-900], None)):
+        body = whole + bytes(4 << 20)
+        reply = forced.process(body, width=20)
+        assert reply.status == (status or forced.twin.process(body, width=20).status)
+        if reply.status == 200:
+            assert reply.stats["bytes"]["h2d"] + reply.stats["bytes"]["mapped"] < 32 << 10

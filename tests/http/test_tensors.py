@@ -91,3 +91,13 @@ def test_an_empty_crop_is_refused_with_its_index(server):
     crops = [(0, 0, 5, 5)] * 7 + [(90, 0, 5, 5), (0, 0, 5, 5)]
     reply = server.process(FILE, crop=crops, width=8, height=8, fit="fill", format="raw")
     reply.refused(400, "bad_parameter", "crop 7")
+
+
+@pytest.mark.cpu_only
+def test_crops_that_cover_far_more_than_the_limit_are_refused(start):
+    server = start("--max-pixels=10000")
+    frame = dict(src_format="gray", src_width=100, src_height=100, format="raw")
+    stack = dict(frame, width=1, height=1, fit="fill")
+    server.process(bytes(10000), crop=[(0, 0, 100, 100)] * 32, **stack).ok()
+    reply = server.process(bytes(10000), crop=[(0, 0, 100, 100)] * 33, **stack)
+    reply.refused(422, "too_many_pixels", "crops together", "330000")

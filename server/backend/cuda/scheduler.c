@@ -20,14 +20,16 @@ struct ticket {
     struct ticket *next; /* in the queue, and then in its batch */
 };
 
+/* The task's largest stage, in pixels. Two bits of a JPEG's scan cost about as much as one. */
 static uint64_t count_pixels(const struct task *task)
 {
-    const struct decode *decode = &task->outputs[0].plan->decode;
-    const int shrink = task->jpeg ? decode->shrink : 1;
-    uint64_t pixels = (uint64_t)decode->layout.width * decode->layout.height * shrink * shrink;
-    for (unsigned i = 0; i < task->count; i++)
-        pixels += task->outputs[i].plan->pixel_count;
-    return pixels;
+    uint64_t read = 0, written = 0;
+    for (unsigned i = 0; i < task->count; i++) {
+        read += task->outputs[i].plan->effort;
+        written += task->outputs[i].plan->pixel_count;
+    }
+    const uint64_t decoded = task->jpeg ? (uint64_t)task->jpeg->width * task->jpeg->height : 0;
+    return MAX(MAX(read, written), MAX(decoded, 4 * task->scan.size));
 }
 
 static bool is_large(const struct ticket *ticket)

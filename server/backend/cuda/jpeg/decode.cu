@@ -16,10 +16,11 @@ namespace
 {
 
 /*
- * How many pieces, one after another, link_groups() will redo. That is the time for which a flat
- * picture, whose bits repeat and never fall into step, may hold its batch up: a few milliseconds.
+ * How many pieces a block will redo, a round counting as at least a warp's worth. This bounds what
+ * a flat picture, whose bits repeat and never fall into step, costs its batch: a few milliseconds.
  */
-constexpr int MOST_LINK_ROUNDS = 600;
+constexpr int SYNC_PATIENCE = THREADS * WARP_SIZE;
+constexpr int LINK_PATIENCE = 600 * WARP_SIZE;
 
 constexpr int STAGED_WORDS = THREADS * PIECE_WORDS + READ_AHEAD_WORDS;
 
@@ -69,15 +70,16 @@ struct Redo {
  * no two are ever on one piece. They are packed into the first threads as they thin out, or one
  * long chain in each warp would keep all the warps busy. again(redo) decodes a piece, puts its end
  * state in redo.state, and tells whether that has changed.
- * Returns the rounds that are left, or -1 if they ran out.
+ * Returns the patience that is left, or -1 if it ran out.
  */
 template <typename Again>
-__device__ __forceinline__ int settle(uint32_t end, bool wanted, Redo redo, int rounds, Again again)
+__device__ __forceinline__ int settle(uint32_t end, bool wanted, Redo redo, int patience,
+                                      Again again)
 {
     __shared__ Redo chains[THREADS];
     __shared__ uint32_t count;
 
-    for (;; rounds--) {
+    for (;;) {
         if (threadIdx.x == 0)
             count = 0;
         __syncthreads();
@@ -89,8 +91,10 @@ __device__ __forceinline__ int settle(uint32_t end, bool wanted, Redo redo, int 
         if (wanted)
             redo = chains[threadIdx.x];
         __syncthreads();
-        if (!active || !rounds)
-            return active ? -1 : rounds;
+        if (!active)
+            return patience;
+        if ((patience -= MAX(int(active), WARP_SIZE)) < 0)
+            return -1;
 
         if (wanted) {
             wanted = again(redo);
@@ -119,12 +123,16 @@ __global__ void __launch_bounds__(THREADS) sync_groups(decode_job *jobs)
     __syncthreads();
     const uint32_t guessed = ends[threadIdx.x] =
         index < end ? scan_piece(&r, index, 0, WALK_STATE).end : 0;
-    settle(end, guessed != 0, {index + 1, guessed}, THREADS, [&](Redo &redo) {
+    const auto again = [&](Redo &redo) {
         const uint32_t old = ends[redo.index - first];
         redo.state = ends[redo.index - first] =
             scan_piece(&r, redo.index, redo.state, WALK_STATE).end;
         return redo.state != old;
-    });
+    };
+    if (settle(end, guessed != 0, {index + 1, guessed}, SYNC_PATIENCE, again) < 0) {
+        refuse(&jobs[blockIdx.y], REFUSAL_SYNC);
+        return;
+    }
 
     const bool is_own = index >= own && index < end;
     const uint32_t start = threadIdx.x ? ends[threadIdx.x - 1] : 0;
@@ -171,14 +179,14 @@ __global__ void __launch_bounds__(THREADS) link_groups(decode_job *jobs)
         atomicMax(&last_mended, redo.index / GROUP_PIECES);
         return redo.state != old;
     };
-    int rounds = MOST_LINK_ROUNDS;
-    for (uint32_t base = 1; base < count && rounds >= 0; base += THREADS) {
+    int patience = LINK_PATIENCE;
+    for (uint32_t base = 1; base < count && patience >= 0; base += THREADS) {
         const uint32_t g = base + threadIdx.x;
         const uint32_t state = g < count ? pieces[g * GROUP_PIECES - 1].end : 0;
-        rounds = settle(piece_count(job), g < count && state != groups[g].start,
-                        {g * GROUP_PIECES, state}, rounds, mend);
+        patience = settle(piece_count(job), g < count && state != groups[g].start,
+                          {g * GROUP_PIECES, state}, patience, mend);
     }
-    if (rounds < 0) {
+    if (patience < 0) {
         refuse(&jobs[blockIdx.y], REFUSAL_SYNC);
         return;
     }
