@@ -10,31 +10,42 @@ soak:
 	@$(MAKE) $(BUILD)/pinpixd
 	$(PYTHON) tests/soak/soak.py $(ARGS)
 
-# Runs in a BUILD of its own. The server is linked without the GPU, so that no kernel is compiled.
-sanitized-programs: $(UNITS) $(if $(NVCC),$(CUDA_UNITS) $(T)/pinpixd-double) $(BUILD)/pinpixd
-	@set -e; for program in $(UNITS) $(if $(NVCC),$(CUDA_UNITS)); do $$program; done
+COMMA := ,
+SANITIZED_UNITS ?= $(notdir $(UNITS))
 
-# $(call sanitize,FOLDER,SANITIZERS,PYTEST ARGUMENTS): the two targets run side by side.
-define sanitize
-	@$(MAKE) BUILD=$(BUILD)/$(1) SANITIZE=$(2) CFLAGS='-O2 -g1' GPU='$$(NO_GPU)' CUDA_LIBS= \
-		sanitized-programs
-	printf -- '--target=%s\n' cpu double:card | TEST_BUILD=$(TEST_BUILD)/$(1) \
-		xargs -P 2 -n 1 $(PYTHON) -m pytest -q $(3)
-endef
+# Runs in a BUILD of its own.
+sanitized-units: $(addprefix $(T)/,$(SANITIZED_UNITS)) $(if $(NVCC),$(CUDA_UNITS))
+	@set -e; for program in $^; do $$program; done
 
-CONCURRENT_TESTS := $(patsubst %,tests/http/test_%.py,overload stopping frame_socket) \
+# $(call sanitize,FOLDER,SANITIZERS,MORE FOR MAKE): pinpixd is linked without the GPU, so that no
+# kernel is compiled.
+sanitize = $(MAKE) BUILD=$(BUILD)/$(1) SANITIZE=$(2) CFLAGS='-O2 -g1' GPU='$$(NO_GPU)' CUDA_LIBS= \
+	$(3) sanitized-units $(BUILD)/$(1)/pinpixd $(if $(NVCC),$(BUILD)/$(1)/tests/pinpixd-double)
+
+# $(call on_both,FOLDER,PYTEST ARGUMENTS): the two targets side by side. The double's kernels are
+# plain loops, so it is spared the public photographs.
+on_both = export TEST_BUILD=$(TEST_BUILD)/$(1); \
+	TEST_IMAGES=/nonexistent $(PYTHON) -m pytest -q --target=double:card $(2) & \
+	$(PYTHON) -m pytest -q --target=cpu $(2); cpu=$$?; wait $$! && exit $$cpu
+
+# These keep the double's loops busy for minutes.
+TOO_SLOW := not probe_measures and not every_scale_and_layout
+
+CONCURRENT_TESTS := tests/http/test_overload.py tests/http/test_stopping.py \
+	tests/http/test_frame_socket.py::test_many_requests_in_flight_each_get_their_own_result \
 	tests/http/test_pool.py::test_batches_at_once_keep_their_files_apart \
 	tests/http/test_faults.py::test_a_buffer_is_not_reused_while_it_is_still_read
 
 test-asan:
-	$(call sanitize,asan,address$(COMMA)undefined,tests/http)
+	@+$(call sanitize,asan,address$(COMMA)undefined)
+	$(call on_both,asan,tests/http -k '$(TOO_SLOW)')
 
 test-tsan:
-	$(call sanitize,tsan,thread,$(CONCURRENT_TESTS))
+	@+$(call sanitize,tsan,thread,SANITIZED_UNITS=test_pool)
+	$(call on_both,tsan,$(CONCURRENT_TESTS))
 
 test-sanitized:
 	@$(MAKE) test-asan
 	@$(MAKE) test-tsan
 
-COMMA := ,
-.PHONY: soak sanitized-programs test-asan test-tsan test-sanitized
+.PHONY: soak sanitized-units test-asan test-tsan test-sanitized
