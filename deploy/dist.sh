@@ -31,7 +31,7 @@ done
 install -m 644 tests/bench/*.py "$top/bench"
 install -m 644 tests/bench/peers/*.py "$top/bench/peers"
 install tests/bench/run.sh "$top/bench/run"
-cp -r README.md docs "$top"
+cp -r README.md docs deploy/nginx deploy/systemd "$top"
 ldd "$@" | awk '$2 == "=>" { print $1, $3 }' | sort -u | while read -r soname path; do
     case $soname in
     libc.so* | libm.so* | libdl.so* | librt.so* | libpthread.so* | libresolv.so* | libmvec.so*) ;;
