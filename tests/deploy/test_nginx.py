@@ -13,6 +13,7 @@ from proxy import SHIPPED, TEMP_PATHS, Site, knows_upstream_timeout, needs_nginx
 
 from harness import PATIENCE, exchange, query, wait_until  # proxy puts these on the path
 from reference import noise, png
+from test_frame_socket import ALLOCATE, Client
 
 pytestmark = needs_nginx
 
@@ -141,14 +142,15 @@ def test_nothing_spills_to_disk(site):
 def test_early_refusals_reach_the_client(site, status, code, word):
     (site.root / "token").write_text("secret")
     flag = {401: f"--token-file={site.root}/token", 413: "--max-body=1M", 503: "--pool-size=24M"}
-    server = site.start_server(flag[status], "--timeout=86400")
+    site.start_server(flag[status], f"--frame-socket={site.root}/frames.sock")
     site.start_nginx(edits=[NO_RATE_LIMIT])
-    if status == 503:  # an upload that never ends holds the share of the pool that uploads get
-        site.enter_context(server.begin_post(URL, {"Content-Length": len(LARGE)}, FILE))
-        server.wait_until_in_use(len(LARGE))
+    if status == 503:  # a shared buffer holds the share of the pool that uploads get
+        camera = site.enter_context(contextlib.closing(Client(site.root / "frames.sock")))
+        assert camera.call(ALLOCATE, size=len(LARGE))["status"] == 200
 
+    url = URL + "&max_wait=0"
     with ThreadPoolExecutor(4) as pool:
-        for reply in pool.map(lambda _: site.request("POST", URL, LARGE), range(100)):
+        for reply in pool.map(lambda _: site.request("POST", url, LARGE), range(100)):
             reply.refused(status, code, word)
 
 
