@@ -92,7 +92,7 @@ help:
 
 include tests/tests.mk
 include client/client.mk deploy/package.mk
--include tests/reliability.mk tests/fuzz/fuzz.mk
+include tests/reliability.mk tests/fuzz/fuzz.mk
 
 clean:
 	rm -rf $(BUILD)

@@ -133,7 +133,7 @@ static bool read_header(struct bytes file, struct bmp *bmp, struct error *err)
 
 static bool probe(struct bytes file, struct source *source, struct error *err)
 {
-    struct bmp bmp;
+    struct bmp bmp = {0};
     if (!read_header(file, &bmp, err))
         return false;
     const bool gray = bmp.bits <= 8 && palette_is_gray(&bmp.palette);
@@ -145,7 +145,7 @@ static bool probe(struct bytes file, struct source *source, struct error *err)
 
 static bool decode(struct decoding *decoding, struct error *err)
 {
-    struct bmp bmp;
+    struct bmp bmp = {0};
     return read_header(decoding->file, &bmp, err) && bmp_read_pixels(&bmp, decoding, err);
 }
 

@@ -18,16 +18,16 @@ enum {
 
 /* What an axis is asked to do. Positions are in inputs, from the edge of the first. */
 struct sampling {
-    enum filter filter;
-    bool antialias;    /* Pillow's filters; else OpenCV's */
-    bool enlarging;    /* on either axis: OpenCV's area filter then interpolates on both */
-    int inputs;        /* the filter sees no others */
     double begin, end; /* the picture within the inputs; a shrunk decode covers the last in part */
     double origin;     /* where output 0 begins */
     double step;       /* inputs for each output */
     int64_t scaled;    /* outputs in the whole scaled picture… */
     int64_t cut;       /* …of which the first are left out… */
     int outputs;       /* …and these are made */
+    int inputs;        /* the filter sees no others */
+    enum filter filter;
+    bool antialias; /* Pillow's filters; else OpenCV's */
+    bool enlarging; /* on either axis: OpenCV's area filter then interpolates on both */
 };
 
 /* `first` never falls from one output to the next. */
