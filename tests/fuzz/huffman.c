@@ -15,7 +15,7 @@ static void compare(struct bytes file, const struct source *source, const struct
     const size_t size = decode->layout.size;
     struct decoding expected = {file, source, decode, {filled(size, 0), size, decode->layout}, 0};
     struct error err;
-    REQUIRE(codec_decode(&jpeg_codec, &expected, &err));
+    REQUIRE(jpeg_decode_plainly(&expected, &err));
     REQUIRE(same_pixels(&(struct view){pixels, size, decode->layout}, &expected.view));
     free(expected.view.data);
 }
