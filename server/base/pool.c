@@ -298,6 +298,14 @@ bool pool_borrow(struct pool *pool, const struct claim *claim, const struct buff
     return fill(pool, claim, 1, err);
 }
 
+bool pool_has_idle(struct pool *pool, const struct claim *claim)
+{
+    pthread_mutex_lock(&pool->lock);
+    const bool has = pool->shelves[claim->kind][class_of(claim->size)].idle != NULL;
+    pthread_mutex_unlock(&pool->lock);
+    return has;
+}
+
 void pool_lend(struct pool *pool, struct buffer *buffer)
 {
     pthread_mutex_lock(&pool->lock);

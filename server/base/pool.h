@@ -91,6 +91,10 @@ bool pool_is_short(struct pool *pool);
 /* Gives *handle back and clears it. Accepts NULL. */
 void pool_release(struct pool *pool, struct buffer **handle);
 
+/* Whether a buffer for this claim is idle at the moment, so that taking it would allocate nothing.
+ */
+bool pool_has_idle(struct pool *pool, const struct claim *claim);
+
 void pool_usage(struct pool *pool, struct pool_usage *host, struct pool_usage *device);
 
 /* The capacity of the buffer that a claim of this size gets. */

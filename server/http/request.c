@@ -187,7 +187,8 @@ static bool keep(struct request *r, struct bytes piece)
     const double max_wait = workplace_max_wait(r->service->place, &r->query);
     r->room_wanted = piece.size;
     r->room_deadline = clock_ms() + MIN(max_wait, ROOM_PATIENCE_MS);
-    if (!settle_room(r)) {
+    /* Pinning is left to the warden: here it would hold up this thread's other clients. */
+    if (upload_must_pin(&r->upload, r->service->place->pool, piece.size) || !settle_room(r)) {
         MHD_suspend_connection(r->connection);
         client_awaits_room(r->client, r);
         return false;

@@ -15,14 +15,27 @@ bool upload_check_length(const struct upload *upload, uint64_t length, struct er
                 length, upload->limit);
 }
 
-static bool make_room(struct upload *upload, struct pool *pool, size_t need, struct error *err)
+/* The buffer that `more` bytes call for, or 0 if the present one will do. */
+static size_t next_size(const struct upload *upload, size_t more)
 {
+    const size_t need = MIN(upload->size + more, upload->wanted);
     if (upload->buffer && need <= upload->buffer->capacity)
-        return true;
-
+        return 0;
     const size_t guess = need <= upload->expected ? upload->expected : MAX(2 * need, FIRST_GUESS);
-    const size_t size = MIN(guess, MIN(upload->wanted, upload->limit));
+    return MIN(guess, MIN(upload->wanted, upload->limit));
+}
+
+bool upload_must_pin(const struct upload *upload, struct pool *pool, size_t size)
+{
+    const struct claim claim = {upload->kind, next_size(upload, size), NULL};
+    return claim.kind == MEMORY_SHARED && claim.size && !pool_has_idle(pool, &claim);
+}
+
+static bool make_room(struct upload *upload, struct pool *pool, size_t size, struct error *err)
+{
     struct buffer *larger = NULL;
+    if (!size)
+        return true;
     if (!pool_borrow(pool, &(struct claim){upload->kind, size, &larger}, upload->buffer, err))
         return false;
 
@@ -39,7 +52,7 @@ static bool make_room(struct upload *upload, struct pool *pool, size_t need, str
 bool upload_reserve(struct upload *upload, struct pool *pool, size_t size, struct error *err)
 {
     return upload_check_length(upload, upload->received + size, err) &&
-           make_room(upload, pool, MIN(upload->size + size, upload->wanted), err);
+           make_room(upload, pool, next_size(upload, size), err);
 }
 
 void upload_append(struct upload *upload, struct bytes bytes)

@@ -26,4 +26,7 @@ bool upload_reserve(struct upload *upload, struct pool *pool, size_t size, struc
 /* The room must have been reserved. */
 void upload_append(struct upload *upload, struct bytes bytes);
 
+/* Whether upload_reserve() would have to allocate memory for the GPU, which takes milliseconds. */
+bool upload_must_pin(const struct upload *upload, struct pool *pool, size_t size);
+
 #endif

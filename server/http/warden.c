@@ -46,7 +46,7 @@ struct warden {
     pthread_cond_t changed;
     LIST_HEAD(, client) clients;
     struct line line; /* uploads that await room, newest first */
-    bool stopping;
+    bool line_grew, stopping;
 };
 
 static void set_phase(struct client *c, enum phase phase, double due, bool holds_memory,
@@ -57,8 +57,11 @@ static void set_phase(struct client *c, enum phase phase, double due, bool holds
     c->due = due;
     c->holds_memory = holds_memory;
     c->request = request;
-    if (phase == AWAITING_ROOM)
+    if (phase == AWAITING_ROOM) {
         TAILQ_INSERT_HEAD(&c->warden->line, c, in_line);
+        c->warden->line_grew = true;
+        pthread_cond_signal(&c->warden->changed);
+    }
     pthread_mutex_unlock(&c->warden->lock);
 }
 
@@ -151,6 +154,7 @@ static void offer_room(struct warden *w)
 {
     struct line turn = TAILQ_HEAD_INITIALIZER(turn);
     TAILQ_CONCAT(&turn, &w->line, in_line);
+    w->line_grew = false;
     for (struct client *c; (c = TAILQ_FIRST(&turn));) {
         struct request *request = c->request;
         TAILQ_REMOVE(&turn, c, in_line);
@@ -183,6 +187,8 @@ static void *patrol(void *argument)
         }
         offer_room(w);
         cut_off_laggards(w, pool_is_short(w->place->pool));
+        if (w->line_grew)
+            continue;
         if (w->count)
             clock_wait_until(&w->changed, &w->lock, clock_ms() + ROUND_MS);
         else if (!w->stopping)

@@ -1,11 +1,12 @@
 """Measures pinpix, and the peers that are present, on this machine.
 
-Parts (all by default):
+Parts (by default all but the last):
   http      pinpix over HTTP: camera frames and photos to small JPEGs
   peers     libvips, OpenCV, Pillow, nginx, torchvision and nvJPEG on the same jobs
   gpu       the bus and the kernels
   frames    4K frames in shared memory and over TCP
   overload  ten times the clients that saturate the server
+  limits    hostile requests, and how cost grows with the pixels
 
 It prints tables, and writes bench.json and the chart bench.svg. A wrong result fails the run. So
 does a missed target, where there are a GPU and the public test images.
@@ -29,6 +30,7 @@ import machine
 import part_frames
 import part_gpu
 import part_http
+import part_limits
 import part_overload
 import part_peers
 import report
@@ -36,7 +38,7 @@ import targets
 import workloads
 from machine import Absent, Failure
 
-PARTS = ["http", "peers", "gpu", "frames", "overload"]
+PARTS = ["http", "peers", "gpu", "frames", "overload", "limits"]
 
 
 def parse_arguments():
@@ -55,7 +57,7 @@ def parse_arguments():
         parser.error(f"the parts are {', '.join(PARTS)}")
     if not 0 < options.seconds <= 60:
         parser.error("--seconds must be above 0, and at most 60")
-    options.parts = options.parts or PARTS
+    options.parts = options.parts or PARTS[:-1]
     return options
 
 
@@ -93,6 +95,11 @@ def measure_frames(results, options, has_gpu):
     report.frames(results["frames"])
 
 
+def measure_limits(results, options, has_gpu):
+    results["limits"] = part_limits.measure()
+    part_limits.show(results["limits"])
+
+
 def measure_overload(results, options, has_gpu):
     results["overload"] = part_overload.measure(options.images, options.seconds)
     report.overload(results["overload"])
@@ -108,6 +115,7 @@ def measure(options):
         ("The GPU's stages", {"gpu"}, measure_gpu),
         ("Shared frames", {"frames"}, measure_frames),
         ("Overload", {"overload"}, measure_overload),
+        ("Bad input and large pictures", {"limits"}, measure_limits),
     ]
     for name, parts, step in steps:
         try:

@@ -19,21 +19,29 @@ def time_health_checks(port, load):
         serving.fetch(port, "/healthz")
         times.append((time.monotonic() - start) * 1e3)
         time.sleep(0.02)
-    return sorted(times)
+    return times
 
 
 def measure(images, seconds):
-    """The queue holds twice the saturating clients, so that most of the others are refused."""
+    """The queue holds twice the saturating clients, so that most of the others are refused.
+
+    A first overload meets a cold server and fills its pools. /healthz is timed in both.
+    """
     clients = serving.CLIENTS
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as background:
         job = workloads.find(images, Path(scratch))[0]
         url = "/v1/process?width={}&height={}".format(*job.box)
         with serving.pinpixd(f"--queue-size={2 * clients}") as (port, _):
-            serving.load(port, url, job.files, 3 * clients, seconds / 2)  # fills its pools
+
+            def overload(duration):
+                load = background.submit(serving.load, port, url, job.files, FACTOR * clients,
+                                         duration)  # fmt: skip
+                return time_health_checks(port, load), load.result()
+
+            cold_health, _ = overload(seconds)
             peak = serving.load(port, url, job.files, clients, 2 * seconds)
-            load = background.submit(serving.load, port, url, job.files, FACTOR * clients,
-                                     2 * seconds)  # fmt: skip
-            health = time_health_checks(port, load)
-    runs = [dict(peak, clients=clients), dict(load.result(), clients=FACTOR * clients)]
+            warm_health, loaded = overload(2 * seconds)
+    health = sorted(cold_health + warm_health)
+    runs = [dict(peak, clients=clients), dict(loaded, clients=FACTOR * clients)]
     return dict(workload=job.name, runs=runs, share=100 * runs[1]["rate"] / peak["rate"],
                 health_p50=health[len(health) // 2], health_max=health[-1])  # fmt: skip

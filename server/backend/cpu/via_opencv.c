@@ -12,7 +12,9 @@ bool via_opencv_takes(const struct op *op)
 {
     const struct sampling *x = &op->x.sampling, *y = &op->y.sampling;
     const double cut = (double)x->scaled * (double)y->scaled - (double)x->outputs * y->outputs;
-    return !x->antialias && cut <= MAX_CUT_PIXELS;
+    /* Its tables and rows, which the pool does not know of, grow with the scaled sides too. */
+    const bool is_sliver = cut > 0 && MAX(x->scaled, y->scaled) > UINT16_MAX;
+    return !x->antialias && cut <= MAX_CUT_PIXELS && !is_sliver;
 }
 
 /* OpenCV keeps its own precision between the passes, so only alpha needs wide samples. */

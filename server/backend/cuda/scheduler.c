@@ -7,6 +7,8 @@ enum {
     LARGE_PIXELS = 5000000,
     /* Enough to fill the GPU; more would only make the first of a batch wait for the last. */
     BATCH_PIXELS = 64000000,
+    /* With more, small batches' launches cost the CPU more than the GPU gains. */
+    SMALL_LANES = 4,
 };
 
 /* On the stack of the thread that waits. */
@@ -64,11 +66,11 @@ static void gather(struct ticket **link, struct lane *lane)
 static void dispatch(struct scheduler *s)
 {
     for (struct ticket **link = &s->waiting; *link && s->idle_count;) {
-        if (is_large(*link) && !s->lanes_for_large) {
+        if (!s->lanes_for[is_large(*link)]) {
             link = &(*link)->next;
             continue;
         }
-        s->lanes_for_large -= is_large(*link);
+        s->lanes_for[is_large(*link)]--;
         gather(link, s->idle[--s->idle_count]);
     }
 }
@@ -81,7 +83,7 @@ static void lead(struct scheduler *s, struct ticket *leader)
     pthread_mutex_lock(&s->lock);
 
     s->idle[s->idle_count++] = leader->lane;
-    s->lanes_for_large += is_large(leader);
+    s->lanes_for[is_large(leader)]++;
     dispatch(s);
     for (struct ticket *t = leader; t; t = t->next) {
         if (!ok && t != leader)
@@ -118,8 +120,8 @@ bool scheduler_run(struct scheduler *s, struct task *task, struct error *err)
 
 void scheduler_init(struct scheduler *s, struct lane *lanes, int count)
 {
-    *s =
-        (struct scheduler){.lock = PTHREAD_MUTEX_INITIALIZER, .lanes_for_large = MAX(count - 1, 1)};
+    *s = (struct scheduler){.lock = PTHREAD_MUTEX_INITIALIZER,
+                            .lanes_for = {MIN(count, SMALL_LANES), MAX(count - 1, 1)}};
     for (; s->idle_count < count; s->idle_count++)
         s->idle[s->idle_count] = &lanes[s->idle_count];
 }

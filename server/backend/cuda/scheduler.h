@@ -9,8 +9,7 @@
 
 #include "backend/cuda/lane.h"
 
-/* Enough to keep copies and kernels side by side. With more, batches get small and launches many.
- */
+/* Enough to keep the copies of large pictures and the kernels side by side. */
 enum { MAX_LANES = 8 };
 
 struct scheduler {
@@ -18,7 +17,7 @@ struct scheduler {
     struct ticket *waiting; /* oldest first */
     struct lane *idle[MAX_LANES];
     int idle_count;
-    int lanes_for_large; /* how many more may take large pictures */
+    int lanes_for[2]; /* how many more may take small pictures, and large ones */
 };
 
 void scheduler_init(struct scheduler *scheduler, struct lane *lanes, int count);
