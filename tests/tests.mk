@@ -26,6 +26,11 @@ CPU_FILTERS := $(wildcard $(addprefix server/backend/cpu/,filters*.c rows*.c res
 $(T)/check-filters: $(call objects,tests/checks/filters.c $(CPU_FILTERS)) $(PLAN)
 	$(call say,LINK)$(CC) $(ALL_LDFLAGS) -o $@ $^ -lm
 
+CORE_UNITS := plan pool parsers
+$(CORE_UNITS:%=$(T)/plain-%): $(T)/plain-%: $(call objects,tests/unit/test_%.c) $(PLAN) \
+		$(call objects,server/base/pool.c server/base/clock.c server/codec/exif.c server/http/multipart.c)
+	$(call say,LINK)$(CC) $(ALL_LDFLAGS) -o $@ $^ -lm
+
 # Each of these is linked twice: with the kernels, and with their emulation on the host.
 KERNEL_CHECK := $(call objects,tests/checks/kernels.c tests/checks/device.c) $(PLAN)
 JPEG_CHECK := $(call objects,tests/checks/device.c $(wildcard tests/checks/jpeg*.c) \
@@ -103,11 +108,16 @@ else
 	@$(call skipped,kernels,emulating the kernels needs the CUDA toolkit)
 endif
 ifneq ($(CROSS),)
-	@$(MAKE) BUILD=$(BUILD)/aarch64 CC=$(CROSS) NVCC= LDFLAGS=-static $(BUILD)/aarch64/tests/check-filters
-	qemu-aarch64 $(BUILD)/aarch64/tests/check-filters 1000
+	@$(MAKE) test-aarch64
 else ifneq ($(shell uname -m),aarch64)
 	@$(call skipped,NEON,it needs qemu-user and gcc-aarch64-linux-gnu)
 endif
+
+ARM_TESTS := $(addprefix $(BUILD)/aarch64/tests/,check-filters $(CORE_UNITS:%=plain-%))
+test-aarch64:
+	@$(MAKE) BUILD=$(BUILD)/aarch64 CC=$(CROSS) NVCC= CPPFLAGS=-DWITHOUT_CMOCKA LDFLAGS=-static \
+		$(ARM_TESTS)
+	@set -e; for program in $(ARM_TESTS); do echo "qemu-aarch64 $$program"; qemu-aarch64 $$program; done
 
 TARGETS ?= cpu double:nano double:orin double:card
 test-http: all $(if $(NVCC),$(T)/pinpixd-double)
@@ -127,4 +137,4 @@ bench:
 	@$(PYTHON) tests/bench/bench.py $(ARGS)
 
 .PHONY: test test-unit test-loops test-http test-product test-gpu bench
-.PHONY: test-programs gpu-programs bench-programs
+.PHONY: test-aarch64 test-programs gpu-programs bench-programs

@@ -142,8 +142,11 @@ def test_memory_levels_off_under_load(start):
             list(pool.map(lambda file: server.process(file, width=96).ok(), files * rounds))
         server.wait_until_idle()
         status = server.status()
-        pool, device = status["pool"], status.get("device_pool", {}).get("allocations", 0)
-        return pool["allocations"], device, resident_bytes(server) - pool["allocated_bytes"]
+        pool, device = status["pool"], status.get("device_pool", {})
+        pooled = pool["allocated_bytes"]
+        if server.target.name.startswith("double"):  # whose device memory is the host's
+            pooled += device.get("allocated_bytes", 0)
+        return pool["allocations"], device.get("allocations", 0), resident_bytes(server) - pooled
 
     host, device, beside_pool = memory_after(1, clients=1)
     later_host, later_device, later_beside_pool = memory_after(5, clients=3)

@@ -9,7 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef WITHOUT_CMOCKA
+#include "unit/plain.h"
+#else
 #include <cmocka.h>
+#endif
 
 #include "common/status.h"
 
