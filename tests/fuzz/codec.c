@@ -18,17 +18,22 @@ static const struct codec *own_codec(void)
     broken("the program has a codec's name", __FILE__, __LINE__);
 }
 
-/* Buffers are reused, so a pixel left unwritten would show another client's picture. */
+/*
+ * Buffers are reused, so a pixel left unwritten would show another client's picture. A JPEG's
+ * second decode is by libjpeg alone, which our own Huffman loop must agree with.
+ */
 static void decode_twice(const struct codec *codec, struct bytes file, const struct source *source)
 {
     const struct decode decode = pick_decode(source, checksum(file));
     const size_t size = decode.layout.size;
     struct decoding dark = {file, source, &decode, {filled(size, 0), size, decode.layout}, 0};
     struct decoding light = {file, source, &decode, {filled(size, 255), size, decode.layout}, 0};
+    bool (*const again)(struct decoding *, struct error *) =
+        codec == &jpeg_codec ? jpeg_decode_plainly : codec->decode;
     struct error err = {0};
 
     if (codec_decode(codec, &dark, &err))
-        REQUIRE(codec_decode(codec, &light, &err) && same_pixels(&dark.view, &light.view));
+        REQUIRE(again(&light, &err) && same_pixels(&dark.view, &light.view));
     else
         check_refusal(&err);
     free(dark.view.data);

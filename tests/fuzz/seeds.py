@@ -96,6 +96,7 @@ def with_restarts(file):
 
 def jpeg():
     yield from huffman()
+    yield save(noise(112, 112, 1), "JPEG", quality=100)  # outgrows the Huffman loop's buffer
     yield save(smooth(9, 9), "JPEG", progressive=True, exif=files.exif(6), icc_profile=profile())
     yield save(picture(smooth(9, 9)).convert("CMYK"), "JPEG", icc_profile=profile(b"CMYK"))
 
