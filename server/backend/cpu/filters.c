@@ -1,5 +1,7 @@
 #include "backend/cpu/filters.h"
 
+#include "backend/cpu/runs.h"
+
 #if defined(__aarch64__)
 #include <asm/hwcap.h>
 #include <sys/auxv.h>
@@ -59,7 +61,7 @@ static void down(const struct op *op, const uint8_t *tables, int y, const uint8_
     filters_finish_down(op, tables, y, in, out, 0);
 }
 
-const struct filters filters_c = {"plain C", along, down};
+const struct filters filters_c = {"plain C", along, down, run_read, run_widen, run_convert};
 
 const struct filters *filters_best(void)
 {

@@ -1,4 +1,4 @@
-/* The two passes' inner loops. The plain C ones define the result; the others must equal them. */
+/* The CPU's inner loops. The plain C ones define the result; the others must equal them. */
 #ifndef PINPIX_BACKEND_CPU_FILTERS_H
 #define PINPIX_BACKEND_CPU_FILTERS_H
 
@@ -7,6 +7,13 @@
 enum {
     FILTER_ROWS = 4,   /* filtered along x together, to share each load of weights */
     FILTER_SLACK = 64, /* bytes past the end of a row that along() may read or overwrite */
+    RUN_PIXELS = 512,  /* converted at a time, on the stack */
+};
+
+/* Up to RUN_PIXELS that follow each other in a stored row. */
+struct run {
+    const uint8_t *rows[MAX_PLANES];
+    int x, count;
 };
 
 /* Rows hold the op's channels, interleaved, as bytes or as wide samples. */
@@ -20,6 +27,12 @@ struct filters {
     /* Makes output row y from in[], the rows of its span. It stays within the rows. */
     void (*down)(const struct op *op, const uint8_t *tables, int y, const uint8_t *const *in,
                  uint8_t *out);
+
+    /* For a run: to bytes of the op's channels, those to wide samples, and to the target's bytes.
+     */
+    void (*read)(const struct op *op, const struct run *run, uint8_t *to);
+    void (*widen)(const struct op *op, const uint8_t *from, int count, uint16_t *to);
+    void (*convert)(const struct op *op, const uint8_t *from, int count, uint8_t *to);
 };
 
 extern const struct filters filters_c;

@@ -5,6 +5,8 @@
 #include <immintrin.h>
 #include <string.h>
 
+#include "backend/cpu/runs.h"
+
 #define AVX2 __attribute__((target("avx2")))
 #define AVX2_INLINE static inline AVX2 __attribute__((always_inline))
 
@@ -211,5 +213,20 @@ AVX2 static void down(const struct op *op, const uint8_t *tables, int y, const u
     filters_finish_down(op, tables, y, in, out, i);
 }
 
-const struct filters filters_avx2 = {"AVX2", along, down};
+AVX2 static void read(const struct op *op, const struct run *run, uint8_t *to)
+{
+    run_read(op, run, to);
+}
+
+AVX2 static void widen(const struct op *op, const uint8_t *from, int count, uint16_t *to)
+{
+    run_widen(op, from, count, to);
+}
+
+AVX2 static void convert(const struct op *op, const uint8_t *from, int count, uint8_t *to)
+{
+    run_convert(op, from, count, to);
+}
+
+const struct filters filters_avx2 = {"AVX2", along, down, read, widen, convert};
 #endif

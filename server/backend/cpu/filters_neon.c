@@ -4,6 +4,8 @@
 #if defined(__aarch64__)
 #include <arm_neon.h>
 
+#include "backend/cpu/runs.h"
+
 PIXEL_FN int16x8_t widen(uint8x8_t bytes)
 {
     return vreinterpretq_s16_u16(vmovl_u8(bytes));
@@ -161,5 +163,5 @@ static void down(const struct op *op, const uint8_t *tables, int y, const uint8_
     filters_finish_down(op, tables, y, in, out, i);
 }
 
-const struct filters filters_neon = {"NEON", along, down};
+const struct filters filters_neon = {"NEON", along, down, run_read, run_widen, run_convert};
 #endif

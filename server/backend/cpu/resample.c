@@ -58,7 +58,7 @@ static int filter_strip(const struct filters *filters, const struct op *op,
     uint8_t *const *ring = (uint8_t *const *)on->scratch;
     uint8_t *strip = on->scratch + w->strip;
     if (!in_place)
-        rows_read(op, on, part, op->wide, strip, w->strip_pitch);
+        rows_read(filters, op, on, part, op->wide, strip, w->strip_pitch);
 
     for (int y = 0; y < part.height; y += FILTER_ROWS) {
         const uint8_t *in[FILTER_ROWS];
@@ -94,7 +94,7 @@ void resample(const struct filters *filters, const struct op *op, const struct o
         filters->down(op, on->tables, y,
                       (const uint8_t *const *)ring + spans[y].first % w.ring_rows, row);
         if (!in_place)
-            rows_write(op, on, y, op->wide, row);
+            rows_write(filters, op, on, y, op->wide, row);
     }
     rows_write_padding(op, on);
 }

@@ -2,7 +2,7 @@
 #ifndef PINPIX_BACKEND_CPU_ROWS_H
 #define PINPIX_BACKEND_CPU_ROWS_H
 
-#include "image/op.h"
+#include "backend/cpu/filters.h"
 
 /* The memory that an op's offsets refer to. */
 struct operands {
@@ -26,8 +26,8 @@ bool rows_readable_in_place(const struct op *op);
 const uint8_t *rows_in_place(const struct op *op, const struct operands *on, int x, int y);
 
 /* Reads `part` of the turned region into rows of bytes or wide samples. */
-void rows_read(const struct op *op, const struct operands *on, struct rect part, bool wide,
-               uint8_t *to, size_t pitch);
+void rows_read(const struct filters *filters, const struct op *op, const struct operands *on,
+               struct rect part, bool wide, uint8_t *to, size_t pitch);
 
 /* Whether the target takes bytes of the op's channels as they are. */
 bool rows_writable_in_place(const struct op *op);
@@ -36,8 +36,8 @@ bool rows_writable_in_place(const struct op *op);
 uint8_t *rows_target(const struct op *op, const struct operands *on, int y);
 
 /* Writes filtered row y to the target. */
-void rows_write(const struct op *op, const struct operands *on, int y, bool wide,
-                const uint8_t *from);
+void rows_write(const struct filters *filters, const struct op *op, const struct operands *on,
+                int y, bool wide, const uint8_t *from);
 
 void rows_write_padding(const struct op *op, const struct operands *on);
 

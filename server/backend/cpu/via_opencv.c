@@ -64,8 +64,8 @@ bool via_opencv(const struct op *op, const struct operands *on, struct error *er
         from.pitch = op->source.planes[0].pitch;
     } else {
         from.data = on->scratch;
-        rows_read(op, on, (struct rect){0, 0, from.width, from.height}, from.wide, from.data,
-                  from.pitch);
+        rows_read(filters_best(), op, on, (struct rect){0, 0, from.width, from.height}, from.wide,
+                  from.data, from.pitch);
     }
     if (writes_in_place(op)) {
         to.data = rows_target(op, on, 0);
@@ -78,7 +78,7 @@ bool via_opencv(const struct op *op, const struct operands *on, struct error *er
         return false;
 
     for (int row = 0; !writes_in_place(op) && row < y->outputs; row++)
-        rows_write(op, on, row, to.wide,
+        rows_write(filters_best(), op, on, row, to.wide,
                    (uint8_t *)to.data + (y->cut + row) * to.pitch + row_size(op, x->cut, to.wide));
     rows_write_padding(op, on);
     return true;

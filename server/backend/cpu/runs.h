@@ -1,0 +1,146 @@
+/*
+ * The loops that convert a run of pixels. They apply image/pixel.h with constant formats and steps,
+ * so that the compiler vectorises them, once for each instruction set that includes this file.
+ */
+#ifndef PINPIX_BACKEND_CPU_RUNS_H
+#define PINPIX_BACKEND_CPU_RUNS_H
+
+#include "backend/cpu/filters.h"
+
+PIXEL_FN void store_pixel(uint8_t *to, int channels, struct pixel px)
+{
+    for (int c = 0; c < channels; c++)
+        to[c] = (uint8_t)px.c[c];
+}
+
+PIXEL_FN struct pixel load_pixel(const uint8_t *from, int channels)
+{
+    struct pixel px = {{0}};
+    for (int c = 0; c < channels; c++)
+        px.c[c] = from[c];
+    return px;
+}
+
+/* Pixels that share their chroma go in pairs, and through planes: six-byte steps do not vectorise.
+ */
+PIXEL_FN void read_pairs(enum pixel_format format, int channels, const struct colors *colors,
+                         const struct run *run, int first, int pairs, uint8_t *restrict to)
+{
+    uint8_t planes[MAX_CHANNELS][RUN_PIXELS];
+    for (ptrdiff_t i = 0; i < pairs; i++) {
+        const uint8_t *rows[MAX_PLANES];
+        for (int p = 0; p < format_planes(format); p++) {
+            const struct cell cell = format_cell(format, p);
+            rows[p] = run->rows[p] + (first + i) * (2 >> cell.x_shift) * cell.bytes;
+        }
+        const struct pixel left = pixel_read(format, channels, colors, rows, 0);
+        const struct pixel right = pixel_read(format, channels, colors, rows, 1);
+        for (int c = 0; c < channels; c++) {
+            planes[c][2 * i] = (uint8_t)left.c[c];
+            planes[c][2 * i + 1] = (uint8_t)right.c[c];
+        }
+    }
+    for (int i = 0; i < 2 * pairs; i++)
+        for (int c = 0; c < channels; c++)
+            *to++ = planes[c][i];
+}
+
+/* The arguments are copies, so that the compiler need not fear that byte stores change them. */
+PIXEL_FN void read_as(enum pixel_format format, int channels, struct colors colors, struct run run,
+                      uint8_t *restrict to)
+{
+    if (!format_is_yuv(format)) {
+        for (ptrdiff_t i = 0; i < run.count; i++) {
+            const uint8_t *row = run.rows[0] + (run.x + i) * format_channels(format);
+            store_pixel(to + i * channels, channels,
+                        pixel_read(format, channels, &colors, &row, 0));
+        }
+        return;
+    }
+    const int odd = run.x % 2, last = run.count - 1;
+    read_pairs(format, channels, &colors, &run, run.x / 2 + odd, (run.count - odd) / 2,
+               to + odd * channels);
+    if (odd)
+        store_pixel(to, channels, pixel_read(format, channels, &colors, run.rows, run.x));
+    if ((run.x + last) % 2 == 0)
+        store_pixel(to + last * channels, channels,
+                    pixel_read(format, channels, &colors, run.rows, run.x + last));
+}
+
+PIXEL_FN void read_format(enum pixel_format format, const struct op *op, struct run run,
+                          uint8_t *to)
+{
+    if (op->channels == 4 && format_has_alpha(format))
+        read_as(format, 4, op->colors, run, to);
+    else if (op->channels == 1)
+        read_as(format, 1, op->colors, run, to);
+    else
+        read_as(format, 3, op->colors, run, to);
+}
+
+PIXEL_FN void run_read(const struct op *op, const struct run *run, uint8_t *to)
+{
+    switch (op->source.format) {
+#define CASE(format)                                                                               \
+    case format:                                                                                   \
+        read_format(format, op, *run, to);                                                         \
+        break;
+        FOR_EACH_SOURCE_FORMAT(CASE)
+#undef CASE
+    case PIXEL_YCBCR: /* the plan splits it into grey planes */
+        break;
+    }
+}
+
+PIXEL_FN void widen_as(int channels, const uint8_t *from, int count, uint16_t *restrict to)
+{
+    for (; count > 0; count--, from += channels) {
+        const struct pixel px = pixel_widen(load_pixel(from, channels), channels);
+        for (int c = 0; c < channels; c++)
+            *to++ = (uint16_t)px.c[c];
+    }
+}
+
+PIXEL_FN void run_widen(const struct op *op, const uint8_t *from, int count, uint16_t *to)
+{
+    if (op->channels == 4)
+        widen_as(4, from, count, to);
+    else
+        widen_as(1, from, count * op->channels, to);
+}
+
+PIXEL_FN void convert_as(int channels, enum pixel_format format, struct colors colors,
+                         const uint8_t *from, int count, uint8_t *restrict to)
+{
+    for (; count > 0; count--, from += channels, to += format_channels(format))
+        store_pixel(to, format_channels(format),
+                    pixel_convert(load_pixel(from, channels), channels, format, &colors));
+}
+
+PIXEL_FN void convert_channels(int channels, const struct op *op, const uint8_t *from, int count,
+                               uint8_t *to)
+{
+    const enum pixel_format format = op->target.format;
+    if (format == PIXEL_GRAY)
+        convert_as(channels, PIXEL_GRAY, op->colors, from, count, to);
+    else if (format == PIXEL_GRAY_ALPHA)
+        convert_as(channels, PIXEL_GRAY_ALPHA, op->colors, from, count, to);
+    else if (format == PIXEL_RGB)
+        convert_as(channels, PIXEL_RGB, op->colors, from, count, to);
+    else if (format == PIXEL_BGR)
+        convert_as(channels, PIXEL_BGR, op->colors, from, count, to);
+    else
+        convert_as(channels, PIXEL_RGBA, op->colors, from, count, to);
+}
+
+PIXEL_FN void run_convert(const struct op *op, const uint8_t *from, int count, uint8_t *to)
+{
+    if (op->channels == 1)
+        convert_channels(1, op, from, count, to);
+    else if (op->channels == 3)
+        convert_channels(3, op, from, count, to);
+    else
+        convert_channels(4, op, from, count, to);
+}
+
+#endif
