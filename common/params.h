@@ -96,11 +96,16 @@ bool params_set(struct params *params, const char *name, const char *text, struc
 /* Makes one parameter of `to` what it is in `from`. */
 void params_copy(struct params *to, const struct params *from, enum param param);
 
+/* Refuses contradictions. */
+bool params_finish(struct params *params, struct error *err);
+
 /*
- * Fills what `params` lacks from `defaults` (which may be NULL), then refuses contradictions.
- * A default that contradicts the parameters' own values does not apply, and is left out.
+ * The same for an output of a batch, after filling what it lacks from `defaults`. A default that
+ * does not suit this output is left out, if the outputs differ from the defaults in a way that
+ * explains it: `varied` has the bits of all that they give.
  */
-bool params_finish(struct params *params, const struct params *defaults, struct error *err);
+bool params_inherit(struct params *params, const struct params *defaults, uint32_t varied,
+                    struct error *err);
 
 /* All the above for "name=value&name=value", which it cuts up. There is no percent-decoding. */
 bool params_parse(struct params *params, char *query, struct error *err);

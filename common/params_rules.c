@@ -52,11 +52,17 @@ static enum param format_conflict(const struct params *p, struct error *err)
 
 static enum param scaling_conflict(const struct params *p, struct error *err)
 {
+    for (enum param param = PARAM_MEAN; param <= PARAM_STD; param++)
+        if (params_has(p, param) && p->dtype == DTYPE_U8)
+            return CONFLICT(param, "%s needs dtype=f16 or dtype=f32", param_name(param));
+    return NO_CONFLICT;
+}
+
+static enum param numbers_conflict(const struct params *p, struct error *err)
+{
     const unsigned channels = p->color == COLOR_GRAY ? 1 : p->color == COLOR_RGBA ? 4 : 3;
     for (enum param param = PARAM_MEAN; param <= PARAM_STD; param++) {
         const unsigned count = param == PARAM_MEAN ? p->mean.count : p->std.count;
-        if (params_has(p, param) && p->dtype == DTYPE_U8)
-            return CONFLICT(param, "%s needs dtype=f16 or dtype=f32", param_name(param));
         if (count != 1 && count != channels)
             return CONFLICT(param, "%s takes one number, or one for each of %u channels, got %u",
                             param_name(param), channels, count);
@@ -78,41 +84,48 @@ static enum param frame_conflict(const struct params *p, struct error *err)
     return NO_CONFLICT;
 }
 
-static enum param find_conflict(const struct params *params, struct error *err)
-{
-    static enum param (*const rules[])(const struct params *, struct error *) = {
-        size_conflict, stack_conflict, format_conflict, scaling_conflict, frame_conflict,
-    };
-    enum param param = NO_CONFLICT;
-    for (size_t i = 0; i < COUNT_OF(rules) && param == NO_CONFLICT; i++)
-        param = rules[i](params, err);
-    return param;
-}
+#define BIT(name) (1U << PARAM_##name)
 
-bool params_finish(struct params *params, const struct params *defaults, struct error *err)
+static const struct rule {
+    enum param (*find)(const struct params *, struct error *);
+    uint32_t excuses; /* a default gives way only if one of these is varied */
+} rules[] = {
+    {size_conflict, BIT(WIDTH) | BIT(HEIGHT) | BIT(FIT)},
+    {stack_conflict, BIT(WIDTH) | BIT(HEIGHT) | BIT(FIT) | BIT(CROP) | BIT(FORMAT)},
+    {format_conflict, BIT(FORMAT)},
+    {scaling_conflict, BIT(FORMAT) | BIT(DTYPE)},
+    {numbers_conflict, 0},
+    {frame_conflict, 0},
+};
+
+bool params_inherit(struct params *params, const struct params *defaults, uint32_t varied,
+                    struct error *err)
 {
     uint32_t inherited = defaults ? defaults->given & ~params->given : 0;
     for (enum param param = 0; param < PARAM_COUNT; param++)
         if (inherited >> param & 1)
             params_copy(params, defaults, param);
+    inherited &= ~BIT(CROP); /* without it, a request would mean another picture */
 
-    /* Without these a request would mean another picture, so they never give way. */
-    for (enum param param = PARAM_SRC_FORMAT; param <= PARAM_SRC_OFFSET; param++)
-        inherited &= ~(1U << param);
-    inherited &= ~(1U << PARAM_CROP);
-
-    struct error conflict;
-    for (enum param param; (param = find_conflict(params, &conflict)) != NO_CONFLICT;) {
-        if (!(inherited >> param & 1)) {
-            *err = conflict;
-            return false;
+    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
+        struct error conflict;
+        for (enum param param; (param = rule->find(params, &conflict)) != NO_CONFLICT;) {
+            if (!(inherited >> param & 1) || !(varied & rule->excuses)) {
+                *err = conflict;
+                return false;
+            }
+            struct params unset;
+            params_init(&unset);
+            params_copy(params, &unset, param);
+            inherited &= ~(1U << param);
         }
-        struct params unset;
-        params_init(&unset);
-        params_copy(params, &unset, param);
-        inherited &= ~(1U << param);
     }
     return true;
+}
+
+bool params_finish(struct params *params, struct error *err)
+{
+    return params_inherit(params, NULL, 0, err);
 }
 
 bool params_parse(struct params *params, char *query, struct error *err)
@@ -126,5 +139,5 @@ bool params_parse(struct params *params, char *query, struct error *err)
         if (!params_set(params, name, value, err))
             return false;
     }
-    return params_finish(params, NULL, err);
+    return params_finish(params, err);
 }

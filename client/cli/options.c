@@ -177,7 +177,7 @@ static void check_command(struct options *options, const char *name)
             die(EXIT_USAGE, "process needs -o OUT: a file, a folder, or - for standard output");
         infer_format(options);
     }
-    if (!params_finish(&options->checked, NULL, &err))
+    if (!params_finish(&options->checked, &err))
         die(EXIT_USAGE, "%s", err.message);
 }
 

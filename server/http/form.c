@@ -74,7 +74,7 @@ bool form_open_batch(struct job *job)
     if (!form_open_single(job))
         return false;
     if (!request->outputs)
-        return params_finish(&request->query, NULL, &job->error);
+        return params_finish(&request->query, &job->error);
     job->outputs = request->outputs;
     return true;
 }

@@ -81,8 +81,7 @@ static bool is_list_of_boxes(const char *key, const json_t *value)
             (json_is_string(first) && strchr(json_string_value(first), ',')));
 }
 
-static bool read_output(json_t *object, const struct params *defaults, struct params *params,
-                        struct error *err)
+static bool read_output(json_t *object, struct params *params, struct error *err)
 {
     if (!json_is_object(object))
         return FAIL(err, STATUS_BAD_PARAMETER, "it must be an object of parameters");
@@ -97,7 +96,7 @@ static bool read_output(json_t *object, const struct params *defaults, struct pa
             if (!set_value(params, key, boxes ? json_array_get(value, i) : value, err))
                 return false;
     }
-    return params_finish(params, defaults, err);
+    return true;
 }
 
 /* Whether two outputs agree on what the files are. */
@@ -112,6 +111,12 @@ static bool same_source(const struct params *a, const struct params *b)
            a->src_range == b->src_range;
 }
 
+static bool blame(size_t output, struct error *err)
+{
+    error_prefix(err, "outputs[%zu]", output);
+    return false;
+}
+
 static bool read_list(json_t *list, const struct params *defaults, struct params **outputs,
                       unsigned *count, struct error *err)
 {
@@ -123,11 +128,15 @@ static bool read_list(json_t *list, const struct params *defaults, struct params
     if (!all)
         return FAIL(err, STATUS_INTERNAL, "out of memory");
 
+    uint32_t varied = 0;
     for (size_t i = 0; i < size; i++) {
-        if (!read_output(json_array_get(list, i), defaults, &all[i], err)) {
-            error_prefix(err, "outputs[%zu]", i);
-            return false;
-        }
+        if (!read_output(json_array_get(list, i), &all[i], err))
+            return blame(i, err);
+        varied |= all[i].given;
+    }
+    for (size_t i = 0; i < size; i++) {
+        if (!params_inherit(&all[i], defaults, varied, err))
+            return blame(i, err);
         if (i && !same_source(&all[0], &all[i]))
             return FAIL(err, STATUS_BAD_PARAMETER,
                         "outputs[%zu]: the src_ parameters must be valid and the same for all "

@@ -87,7 +87,7 @@ static bool prepare_upload(struct request *r, struct error *err)
 
     params_init(&r->query);
     MHD_get_connection_values(r->connection, MHD_GET_ARGUMENT_KIND, read_parameter, r);
-    if (err->status || (!batch && !params_finish(&r->query, NULL, err)) ||
+    if (err->status || (!batch && !params_finish(&r->query, err)) ||
         !multipart_boundary(request_header(r, "Content-Type"), r->boundary, err))
         return false;
     if (batch && !*r->boundary)

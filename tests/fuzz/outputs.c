@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     else
         check_refusal(&err);
     for (unsigned i = 0; i < count; i++)
-        REQUIRE(params_finish(&outputs[i], NULL, &err));
+        REQUIRE(params_finish(&outputs[i], &err));
     free(outputs);
     free(query);
     return 0;

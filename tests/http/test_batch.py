@@ -113,6 +113,28 @@ def test_the_query_gives_defaults_where_they_apply(server, defaults, output, mea
     assert part.body == server.process(FILES[0], **meaning).ok().body
 
 
+@cpu_only
+@pytest.mark.parametrize("defaults, output, named", [
+    ({"format": "npy", "mean": 0.5}, {"width": 9}, "mean"),
+    ({"format": "jpeg", "color": "rgba"}, {"width": 9}, "rgba"),
+    ({"dtype": "f32"}, {"width": 9}, "dtype"),
+    ({"fit": "cover"}, {"format": "png"}, "fit"),
+    ({"dtype": "f32", "std": 0}, {"format": "npy"}, "std"),
+    ({"dtype": "f32", "mean": (1, 2)}, {"format": "npy"}, "mean"),
+    ({"format": "npy", "dtype": "f32", "mean": (1, 2, 3)}, {"color": "gray"}, "mean"),
+])
+def test_a_mistake_in_the_query_is_not_passed_over(server, defaults, output, named):
+    batch(server, FILES[:1], [output], **defaults).refused(400, "bad_parameter", named)
+
+
+@cpu_only
+def test_a_default_may_be_meant_for_another_output(server):
+    tensor = {"format": "npy", "dtype": "f16"}
+    parts = parts_of(batch(server, FILES[:1], [tensor, {"width": 9}], mean=0.5))
+    assert parts["0-0"].body == server.process(FILES[0], mean=0.5, **tensor).ok().body
+    assert parts["0-1"].body == server.process(FILES[0], width=9).ok().body
+
+
 TEXT = '[\r\n  {"width": 20, "antialias": false, "crop": [1, 2, 30.5, 40]}\r\n]\r\n'
 
 
