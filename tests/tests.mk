@@ -93,6 +93,7 @@ test-loops:
 		$(CHECKED)/tests/check-filters \
 		$(if $(NVCC),$(CHECKED)/tests/check-emulated-kernels $(CHECKED)/tests/check-emulated-jpeg)
 	$(CHECKED)/tests/check-filters 2000
+	$(CHECKED)/tests/check-filters 100 1400
 ifdef NVCC
 	$(CHECKED)/tests/check-emulated-kernels 500 200
 	$(CHECKED)/tests/check-emulated-jpeg kernels 20 500

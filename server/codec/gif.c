@@ -12,6 +12,7 @@ struct reader {
     bool ran_out;
     int transparent; /* an index, or NO_TRANSPARENT_COLOR */
     struct palette palette;
+    uint8_t background[4];
 };
 
 static int on_read(GifFileType *gif, GifByteType *to, int size)
@@ -72,16 +73,30 @@ static bool find_frame(struct reader *r)
     return false;
 }
 
+static void put_color(uint8_t *to, GifColorType color)
+{
+    memcpy(to, (uint8_t[]){color.Red, color.Green, color.Blue}, 3);
+}
+
 static void read_palette(struct reader *r)
 {
     const ColorMapObject *map = r->gif->Image.ColorMap ? r->gif->Image.ColorMap : r->gif->SColorMap;
     palette_init(&r->palette);
-    for (int i = 0; i < (map ? map->ColorCount : 256); i++) {
-        const GifColorType color = map ? map->Colors[i] : (GifColorType){i, i, i};
-        memcpy(r->palette.colors[i], (uint8_t[]){color.Red, color.Green, color.Blue}, 3);
-    }
+    for (int i = 0; i < (map ? map->ColorCount : 256); i++)
+        put_color(r->palette.colors[i], map ? map->Colors[i] : (GifColorType){i, i, i});
     if (r->transparent != NO_TRANSPARENT_COLOR)
         r->palette.colors[r->transparent][3] = 0;
+}
+
+/* What the frame leaves bare is clear if it has transparency, and else the screen's own colour. */
+static void choose_background(struct reader *r)
+{
+    const ColorMapObject *map = r->gif->SColorMap;
+    const bool clear = r->transparent != NO_TRANSPARENT_COLOR;
+    const int index = clear ? r->transparent : r->gif->SBackGroundColor;
+    memcpy(r->background, r->palette.colors[index], sizeof r->background);
+    if (!clear && map && index < map->ColorCount)
+        put_color(r->background, map->Colors[index]);
 }
 
 /* Reads up to the first frame's pixels. Call reader_close() afterwards, even on failure. */
@@ -94,6 +109,7 @@ static bool reader_open(struct reader *r, struct bytes file, struct error *err)
     if (r->gif->Image.Width < 1 || r->gif->Image.Height < 1)
         return FAIL(err, STATUS_BAD_IMAGE, "the GIF's first frame has no pixels");
     read_palette(r);
+    choose_background(r);
     return true;
 }
 
@@ -106,8 +122,9 @@ static void reader_close(struct reader *r)
 
 static bool describe(const struct reader *r, struct source *source, struct error *err)
 {
+    const bool gray = palette_is_gray(&r->palette) && !memcmp(r->background, r->background + 1, 2);
     source->pixels = r->transparent != NO_TRANSPARENT_COLOR ? PIXEL_RGBA
-                     : palette_is_gray(&r->palette)         ? PIXEL_GRAY
+                     : gray                                 ? PIXEL_GRAY
                                                             : PIXEL_RGB;
     source->decode_memory = 64 * KIB;
 
@@ -125,14 +142,11 @@ static bool probe(struct bytes file, struct source *source, struct error *err)
     return ok;
 }
 
-/* What the frame leaves bare is clear if it has transparency, and else the background colour. */
 static void fill_screen(const struct reader *r, const struct view *view)
 {
     const GifImageDesc *frame = &r->gif->Image;
-    const int index =
-        r->transparent != NO_TRANSPARENT_COLOR ? r->transparent : r->gif->SBackGroundColor;
     pixels_fill_around(view, (struct rect){frame->Left, frame->Top, frame->Width, frame->Height},
-                       r->palette.colors[index]);
+                       r->background);
 }
 
 static bool read_rows(struct reader *r, const struct view *view, int first, int step)

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "codec/jpeg.h"
 #include "codec/profile.h"
 
@@ -11,7 +13,7 @@ struct reader {
     struct jpeg_decompress_struct info;
     struct jpeg_trap trap;
     struct jpeg_progress_mgr progress;
-    struct ink_converter ink;
+    struct rgb_converter converter;
 };
 
 static void check_scans(struct reader *r, size_t count)
@@ -58,18 +60,32 @@ static size_t working_memory(struct jpeg_decompress_struct *info)
 static void note_shortcuts(const struct jpeg_decompress_struct *info, struct source *source)
 {
     const jpeg_component_info *c = info->comp_info;
-    source->can_shrink = true;
-    if (info->jpeg_color_space != JCS_YCbCr)
-        return;
-    source->can_give_luma = true;
-
-    bool ordinary = c[0].h_samp_factor <= 2 && c[0].v_samp_factor <= 2;
-    for (int i = 1; i < 3; i++)
+    bool even = true, ordinary = c[0].h_samp_factor <= 2 && c[0].v_samp_factor <= 2;
+    for (int i = 1; i < info->num_components; i++) {
+        even &=
+            c[i].h_samp_factor == c[0].h_samp_factor && c[i].v_samp_factor == c[0].v_samp_factor;
         ordinary &= c[i].h_samp_factor == 1 && c[i].v_samp_factor == 1;
-    if (ordinary) {
+    }
+    source->can_give_luma = info->jpeg_color_space == JCS_YCbCr;
+    if (source->can_give_luma && ordinary) {
         source->chroma_x = c[0].h_samp_factor;
         source->chroma_y = c[0].v_samp_factor;
     }
+    /* The plan cannot allow for chroma that it does not know of, such as 4:1:1's. */
+    source->can_shrink = even || source->chroma_x;
+}
+
+/*
+ * A download that broke off may leave zeros, and those are valid codes. Without them it is a file
+ * that was cut short. Some stay, as a whole scan may end in a few.
+ */
+static size_t count_filler(struct bytes file)
+{
+    static const uint8_t zeros[128];
+    size_t size = file.size;
+    while (size > sizeof zeros && !memcmp(file.data + size - sizeof zeros, zeros, sizeof zeros))
+        size -= sizeof zeros / 2;
+    return file.size - size;
 }
 
 static bool probe(struct reader *r, struct bytes file, struct source *source)
@@ -91,6 +107,7 @@ static bool probe(struct reader *r, struct bytes file, struct source *source)
     source->height = (int)info->image_height;
     source->pixels = gray ? PIXEL_GRAY : PIXEL_RGB;
     source->decode_memory = working_memory(info);
+    source->filler = count_filler(file);
     note_shortcuts(info, source);
     jpeg_read_metadata(file, source,
                        gray           ? PROFILE_GRAY
@@ -124,10 +141,10 @@ static void read_ink(struct reader *r, const struct decoding *d)
     struct jpeg_decompress_struct *info = &r->info;
     JSAMPARRAY row =
         info->mem->alloc_sarray((j_common_ptr)info, JPOOL_IMAGE, info->output_width * 4, 1);
-    r->ink = ink_converter_open(d->source, d->decode->to_srgb, true);
+    r->converter = rgb_converter_for_ink(d->source, d->decode->to_srgb, true);
     for (JDIMENSION y = 0; y < info->output_height; y++) {
         jpeg_read_scanlines(info, row, 1);
-        ink_convert(&r->ink, row[0], view_row(&d->view, 0, y), info->output_width);
+        rgb_convert(&r->converter, row[0], view_row(&d->view, 0, y), info->output_width);
     }
 }
 
@@ -213,7 +230,7 @@ static bool try_decode(const struct decoding *d, const struct jpeg_header *basel
     struct reader r = {0};
     r.info.err = jpeg_trap_init(&r.trap, err);
     const bool ok = decode(&r, d, baseline);
-    ink_converter_close(&r.ink);
+    rgb_converter_close(&r.converter);
     jpeg_destroy_decompress(&r.info);
     return ok;
 }

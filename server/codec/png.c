@@ -84,6 +84,10 @@ static void read_header(struct reader *r, bool with_profile)
 {
     png_set_read_fn(r->png, r, on_read);
     png_set_user_limits(r->png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* ours give better messages */
+#ifdef PNG_MAXIMUM_INFLATE_WINDOW
+    png_set_option(r->png, PNG_MAXIMUM_INFLATE_WINDOW,
+                   PNG_OPTION_ON); /* some writers understate it */
+#endif
 
     /* Text chunks can inflate to any size, and gamma is ignored: pass over all but the profile. */
     png_set_keep_unknown_chunks(r->png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);

@@ -38,19 +38,26 @@ static cmsHPROFILE create_gray_srgb(void)
     return profile;
 }
 
-static cmsHTRANSFORM create_transform(const struct source *source, cmsUInt32Number from_type,
-                                      cmsUInt32Number to_type)
+/* Closes both profiles, of which either may be NULL. */
+static cmsHTRANSFORM link_profiles(cmsHPROFILE from, cmsUInt32Number from_type, cmsHPROFILE to,
+                                   cmsUInt32Number to_type, cmsUInt32Number flags)
 {
-    cmsHPROFILE from = cmsOpenProfileFromMem(source->profile, source->profile_size);
-    cmsHPROFILE to =
-        source->profile_space == PROFILE_GRAY ? create_gray_srgb() : cmsCreate_sRGBProfile();
     cmsHTRANSFORM transform =
-        from && to ? cmsCreateTransform(from, from_type, to, to_type, INTENT_PERCEPTUAL, 0) : NULL;
+        from && to ? cmsCreateTransform(from, from_type, to, to_type, INTENT_PERCEPTUAL, flags)
+                   : NULL;
     if (from)
         cmsCloseProfile(from);
     if (to)
         cmsCloseProfile(to);
     return transform;
+}
+
+static cmsHTRANSFORM create_transform(const struct source *source, cmsUInt32Number from_type,
+                                      cmsUInt32Number to_type)
+{
+    const bool gray = source->profile_space == PROFILE_GRAY;
+    return link_profiles(cmsOpenProfileFromMem(source->profile, source->profile_size), from_type,
+                         gray ? create_gray_srgb() : cmsCreate_sRGBProfile(), to_type, 0);
 }
 
 void profile_apply(const struct source *source, const struct view *view)
@@ -69,27 +76,35 @@ void profile_apply(const struct source *source, const struct view *view)
     cmsDeleteTransform(transform);
 }
 
-struct ink_converter ink_converter_open(const struct source *source, bool to_srgb, bool inverted)
+struct rgb_converter rgb_converter_for_ink(const struct source *source, bool to_srgb, bool inverted)
 {
     const cmsUInt32Number type = inverted ? TYPE_CMYK_8_REV : TYPE_CMYK_8;
-    return (struct ink_converter){to_srgb ? create_transform(source, type, TYPE_RGB_8) : NULL,
+    return (struct rgb_converter){to_srgb ? create_transform(source, type, TYPE_RGB_8) : NULL,
                                   inverted};
 }
 
-void ink_convert(const struct ink_converter *converter, const uint8_t *cmyk, uint8_t *rgb,
+/* lcms2's quicker table is several levels off in strong colours, and tints white. */
+struct rgb_converter rgb_converter_for_lab(void)
+{
+    return (struct rgb_converter){.transform = link_profiles(cmsCreateLab4Profile(NULL), TYPE_Lab_8,
+                                                             cmsCreate_sRGBProfile(), TYPE_RGB_8,
+                                                             cmsFLAGS_NOOPTIMIZE)};
+}
+
+void rgb_convert(const struct rgb_converter *converter, const uint8_t *from, uint8_t *rgb,
                  size_t count)
 {
     if (converter->transform) {
-        cmsDoTransform(converter->transform, cmyk, rgb, count);
+        cmsDoTransform(converter->transform, from, rgb, count);
         return;
     }
     const unsigned to_light = converter->inverted ? 0 : 255;
-    for (size_t i = 0; i < count; i++, cmyk += 4, rgb += 3)
+    for (size_t i = 0; i < count; i++, from += 4, rgb += 3)
         for (int c = 0; c < 3; c++)
-            rgb[c] = (uint8_t)(((cmyk[c] ^ to_light) * (cmyk[3] ^ to_light) + 127) / 255);
+            rgb[c] = (uint8_t)(((from[c] ^ to_light) * (from[3] ^ to_light) + 127) / 255);
 }
 
-void ink_converter_close(struct ink_converter *converter)
+void rgb_converter_close(struct rgb_converter *converter)
 {
     if (converter->transform)
         cmsDeleteTransform(converter->transform);

@@ -10,15 +10,21 @@ void profile_attach(struct source *source, struct bytes profile, enum profile_sp
 /* Converts decoded grey or RGB pixels to sRGB in place. Alpha stays. */
 void profile_apply(const struct source *source, const struct view *view);
 
-/* Turns rows of CMYK into RGB: by the source's profile if asked and possible, else as Pillow. */
-struct ink_converter {
+/* Turns rows of CMYK or Lab into RGB. */
+struct rgb_converter {
     void *transform;
     bool inverted; /* 255 is no ink, as in JPEG */
 };
 
-struct ink_converter ink_converter_open(const struct source *source, bool to_srgb, bool inverted);
-void ink_convert(const struct ink_converter *converter, const uint8_t *cmyk, uint8_t *rgb,
+/* By the source's profile if asked and possible, else as Pillow. */
+struct rgb_converter rgb_converter_for_ink(const struct source *source, bool to_srgb,
+                                           bool inverted);
+
+/* For D50 Lab whose a and b are 128 at grey. It has no transform if memory ran out. */
+struct rgb_converter rgb_converter_for_lab(void);
+
+void rgb_convert(const struct rgb_converter *converter, const uint8_t *from, uint8_t *rgb,
                  size_t count);
-void ink_converter_close(struct ink_converter *converter);
+void rgb_converter_close(struct rgb_converter *converter);
 
 #endif

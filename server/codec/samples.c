@@ -28,15 +28,17 @@ static inline void read_run(struct samples s, int bits, uint8_t *to, size_t to_s
 {
     /* sample_scale() without its division: 40 fraction bits are exact for 16-bit samples. */
     const uint64_t factor = DIV_UP(UINT64_C(255) << 40, s.white), half = UINT64_C(1) << 39;
+    const unsigned sign = (unsigned)s.is_signed << (bits - 1);
     for (size_t i = 0; i < count; i++) {
-        const unsigned value = sample_at(&s, bits, s.first + i * s.step);
+        const unsigned value = sample_at(&s, bits, s.first + i * s.step) ^ sign;
         to[i * to_step] = (uint8_t)((MIN(value, s.white) * factor + half) >> 40);
     }
 }
 
 void samples_read(const struct samples *from, uint8_t *to, size_t to_step, size_t count)
 {
-    if (from->bits == 8 && from->white == 255 && from->step == 1 && to_step == 1)
+    if (from->bits == 8 && from->white == 255 && !from->is_signed && from->step == 1 &&
+        to_step == 1)
         memcpy(to, from->row + from->first, count);
     else if (from->bits == 1) /* a constant depth folds sample_at() down to a load */
         read_run(*from, 1, to, to_step, count);

@@ -13,6 +13,7 @@ struct samples {
     int bits;           /* 1 to 16 */
     unsigned white;     /* the value that becomes 255. 255 leaves palette indices as they are */
     bool host_order;    /* of 16-bit samples; else they are big-endian */
+    bool is_signed;     /* then 0 is read as the middle of the range */
     size_t first, step; /* counted in samples */
 };
 

@@ -57,6 +57,8 @@ static enum tiff_colors choose_colors(TIFF *tiff, const struct tiff_page *page)
         return page->samples >= 4 && get16(tiff, TIFFTAG_INKSET, INKSET_CMYK) == INKSET_CMYK
                    ? TIFF_CMYK
                    : TIFF_OTHER;
+    case PHOTOMETRIC_CIELAB: /* libtiff's own conversion leaves a yellow cast */
+        return page->samples >= 3 ? TIFF_LAB : TIFF_OTHER;
     case PHOTOMETRIC_YCBCR:
         if (page->samples == 1)
             return TIFF_GRAY;
@@ -123,7 +125,8 @@ static void find_alpha(const struct tiff_file *file, struct tiff_page *page)
                           exif_number(file->bytes, TIFFTAG_SAMPLESPERPIXEL, 0) &&
                           exif_number(file->bytes, TIFFTAG_EXTRASAMPLES, UINT32_MAX) == UINT32_MAX;
     page->is_premultiplied =
-        kind == EXTRASAMPLE_ASSOCALPHA && (page->colors == TIFF_GRAY || page->colors == TIFF_RGB);
+        kind == EXTRASAMPLE_ASSOCALPHA &&
+        (page->colors == TIFF_GRAY || page->colors == TIFF_RGB || page->colors == TIFF_CMYK);
     page->has_alpha = kind != EXTRASAMPLE_UNSPECIFIED || untagged;
 }
 
@@ -196,7 +199,9 @@ static bool read_page(const struct tiff_file *file, struct tiff_page *page, stru
         return false;
 
     page->colors = choose_colors(tiff, page);
-    page->color_samples = page->colors == TIFF_CMYK ? 4 : page->colors == TIFF_RGB ? 3 : 1;
+    page->color_samples = page->colors == TIFF_CMYK                              ? 4
+                          : page->colors == TIFF_RGB || page->colors == TIFF_LAB ? 3
+                                                                                 : 1;
     if (!check_samples(tiff, page, err) ||
         (page->colors == TIFF_PALETTE && !read_palette(tiff, page, err)))
         return false;
@@ -239,7 +244,7 @@ static bool describe(const struct tiff_file *file, struct source *source, struct
 
     uint32_t size;
     void *profile;
-    if (TIFFGetField(tiff, TIFFTAG_ICCPROFILE, &size, &profile))
+    if (page.colors != TIFF_LAB && TIFFGetField(tiff, TIFFTAG_ICCPROFILE, &size, &profile))
         profile_attach(source, (struct bytes){profile, size},
                        gray                       ? PROFILE_GRAY
                        : page.colors == TIFF_CMYK ? PROFILE_CMYK
@@ -269,13 +274,21 @@ static bool decode(struct decoding *decoding, struct error *err)
     return ok;
 }
 
-/* Canon's CR2 and DNG are TIFFs too, but their first page is only a preview. */
+/* Most are TIFFs too, but their first page is only a preview. */
+static bool is_camera_raw(struct bytes file)
+{
+    const bool previews_subpage =
+        exif_number(file, TIFFTAG_SUBFILETYPE, 0) & FILETYPE_REDUCEDIMAGE &&
+        exif_number(file, TIFFTAG_SUBIFD, UINT32_MAX) != UINT32_MAX;
+    return previews_subpage || BYTES_HAVE(file, 4, "\x10\0\0\0CR\2") ||
+           exif_number(file, TIFFTAG_DNGVERSION, 0);
+}
+
 static bool sniff(struct bytes file)
 {
     const bool tiff = BYTES_HAVE(file, 0, "II*\0") || BYTES_HAVE(file, 0, "MM\0*") ||
                       BYTES_HAVE(file, 0, "II+\0") || BYTES_HAVE(file, 0, "MM\0+");
-    return tiff && !BYTES_HAVE(file, 4, "\x10\0\0\0CR\2") &&
-           !exif_number(file, TIFFTAG_DNGVERSION, 0);
+    return tiff && !is_camera_raw(file);
 }
 
 const struct codec tiff_codec = {

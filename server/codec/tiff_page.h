@@ -12,7 +12,8 @@ enum tiff_colors {
     TIFF_PALETTE,
     TIFF_RGB,
     TIFF_CMYK,
-    TIFF_OTHER, /* YCbCr, Lab or LogLuv, which libtiff's RGBA interface converts */
+    TIFF_LAB,
+    TIFF_OTHER, /* such as YCbCr or LogLuv, which libtiff's RGBA interface converts */
 };
 
 struct tiff_page {

@@ -12,7 +12,7 @@ struct reader {
     const struct tiff_page *page;
     const struct view *view;
     int channels;
-    struct ink_converter ink;
+    struct rgb_converter converter;
     uint8_t *buffer; /* a block for each plane in use */
     struct error *err;
 };
@@ -64,27 +64,46 @@ static struct samples sample_in(const struct tiff_page *page, const uint8_t *row
         .bits = page->bits,
         .white = is_index ? 255 : (1u << page->bits) - 1,
         .host_order = true,
+        .is_signed = page->colors == TIFF_LAB && (sample == 1 || sample == 2),
         .first = page->is_planar ? x : x * page->samples + sample,
         .step = page->is_planar ? 1 : page->samples,
     };
+}
+
+/* Divides before scaling to 8 bits, so that faint pixels keep their colour. */
+static void unpremultiply(const struct samples *colors, const struct samples *alphas, uint8_t *to,
+                          size_t to_step, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const unsigned alpha = samples_get(alphas, i);
+        to[i * to_step] = alpha ? sample_scale(samples_get(colors, i), alpha) : 0;
+    }
 }
 
 static void convert_colors(const struct reader *r, const uint8_t *row, size_t x, uint8_t *to,
                            size_t count)
 {
     const struct tiff_page *page = r->page;
-    const bool indirect = page->colors == TIFF_PALETTE || page->colors == TIFF_CMYK;
+    const bool converted = page->colors == TIFF_CMYK || page->colors == TIFF_LAB;
+    const bool indirect = converted || page->colors == TIFF_PALETTE;
     uint8_t stored[RUN * 4], rgb[RUN * 3];
+    uint8_t *first = indirect ? stored : to;
+    const size_t step = indirect ? page->color_samples : r->channels;
+
     for (int s = 0; s < page->color_samples; s++) {
         const struct samples from = sample_in(page, row, x, s);
-        samples_read(&from, (indirect ? stored : to) + s,
-                     indirect ? page->color_samples : r->channels, count);
+        if (page->is_premultiplied) {
+            const struct samples alphas = sample_in(page, row, x, page->color_samples);
+            unpremultiply(&from, &alphas, first + s, step, count);
+        } else {
+            samples_read(&from, first + s, step, count);
+        }
     }
 
     if (page->colors == TIFF_PALETTE) {
         palette_expand(&page->palette, stored, to, r->channels, count);
-    } else if (page->colors == TIFF_CMYK) {
-        ink_convert(&r->ink, stored, rgb, count);
+    } else if (converted) {
+        rgb_convert(&r->converter, stored, rgb, count);
         for (size_t i = 0; i < count; i++)
             memcpy(to + i * r->channels, rgb + i * 3, 3);
     } else if (page->colors == TIFF_INVERTED_GRAY) {
@@ -93,27 +112,11 @@ static void convert_colors(const struct reader *r, const uint8_t *row, size_t x,
     }
 }
 
-/* Divides before scaling to 8 bits, so that faint pixels keep their colour. */
-static void unpremultiply(const struct reader *r, const uint8_t *row, uint8_t *to, size_t count)
-{
-    const struct samples alphas = sample_in(r->page, row, 0, r->page->color_samples);
-    for (int s = 0; s < r->page->color_samples; s++) {
-        const struct samples colors = sample_in(r->page, row, 0, s);
-        for (size_t x = 0; x < count; x++) {
-            const unsigned alpha = samples_get(&alphas, x);
-            to[x * r->channels + s] = alpha ? sample_scale(samples_get(&colors, x), alpha) : 0;
-        }
-    }
-}
-
 static void convert_row(const struct reader *r, const uint8_t *row, uint8_t *to, size_t count)
 {
     const struct tiff_page *page = r->page;
-    if (page->is_premultiplied)
-        unpremultiply(r, row, to, count);
-    else
-        for (size_t x = 0; x < count; x += RUN)
-            convert_colors(r, row, x, to + x * r->channels, MIN(RUN, count - x));
+    for (size_t x = 0; x < count; x += RUN)
+        convert_colors(r, row, x, to + x * r->channels, MIN(RUN, count - x));
     if (page->has_alpha) {
         const struct samples alphas = sample_in(page, row, 0, page->color_samples);
         samples_read(&alphas, to + r->channels - 1, r->channels, count);
@@ -202,12 +205,17 @@ bool tiff_read_pixels(struct tiff_file *file, const struct tiff_page *page,
     if (!page->in_place && !(r.buffer = calloc(1, tiff_buffer_size(page))))
         return FAIL(err, STATUS_INTERNAL, "out of memory");
     if (page->colors == TIFF_CMYK)
-        r.ink = ink_converter_open(decoding->source, decoding->decode->to_srgb, false);
+        r.converter = rgb_converter_for_ink(decoding->source, decoding->decode->to_srgb, false);
+    if (page->colors == TIFF_LAB)
+        r.converter = rgb_converter_for_lab();
 
-    const bool ok = page->colors == TIFF_OTHER ? read_through_rgba(&r) : read_blocks(&r);
+    const bool ok = page->colors == TIFF_LAB && !r.converter.transform
+                        ? FAIL(err, STATUS_INTERNAL, "out of memory")
+                    : page->colors == TIFF_OTHER ? read_through_rgba(&r)
+                                                 : read_blocks(&r);
     if (!page->in_place || !page->is_compressed)
         decoding->host_copied += (uint64_t)layout->planes[0].row_bytes * layout->height;
-    ink_converter_close(&r.ink);
+    rgb_converter_close(&r.converter);
     free(r.buffer);
     return ok;
 }

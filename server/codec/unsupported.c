@@ -6,7 +6,7 @@
 
 #include "base/bytes.h"
 
-enum { TEXT_SAMPLE = 1024, LONGEST_NAME = 255, SHORTEST_BASE64 = 32 };
+enum { TEXT_SAMPLE = 1024, MARKUP_SAMPLE = 65536, LONGEST_NAME = 255, SHORTEST_BASE64 = 32 };
 
 struct signature {
     size_t offset;
@@ -41,7 +41,6 @@ static const struct signature signatures[] = {
     AT(0, "IIRO", "a camera RAW file"),
     AT(0, "IIU\0", "a camera RAW file"),
     AT(0, "FUJIFILMCCD-RAW", "a camera RAW file"),
-    AT(0, "%PDF-", "a PDF document"),
     AT(0, "%!PS", "a PostScript or EPS document"),
     AT(0, "\x93NUMPY", "a NumPy (.npy) array"),
     AT(0, "\x1a\x45\xdf\xa3", "a WebM or Matroska video"),
@@ -145,10 +144,12 @@ static const char *name_text(struct bytes file)
     const struct bytes text = trim((struct bytes){file.data, MIN(file.size, TEXT_SAMPLE)});
     if (starts_with(text, "--") && (contains(text, "isposition:") || contains(text, "ontent-")))
         return "a multipart form without its Content-Type header and boundary";
+    if (starts_with(text, "%PDF-"))
+        return "a PDF document";
     if (!is_text(text))
         return NULL;
     if (starts_with(text, "<"))
-        return name_markup(text);
+        return name_markup(trim((struct bytes){file.data, MIN(file.size, MARKUP_SAMPLE)}));
     if (starts_with(text, "{") || starts_with(text, "["))
         return "JSON (the image itself is the body, and parameters go in the query)";
     if (starts_with(text, "data:"))

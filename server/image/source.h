@@ -18,6 +18,7 @@ struct source {
     int orientation;          /* EXIF's 1 to 8 */
     int bit_depth;            /* of a stored sample */
     size_t decode_memory;     /* an upper estimate of what the codec library will allocate */
+    size_t filler;            /* bytes at the end of the file that no decoder may be given */
 
     /* The embedded profile, if it suits the pixels. Allocated; source_free() frees it. */
     enum profile_space profile_space;

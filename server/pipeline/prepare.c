@@ -28,8 +28,8 @@ static bool prefers_gpu(const struct work *w, uint64_t pixels, uint64_t least)
 }
 
 /*
- * No block takes more than 256 bytes, so the rest is not the picture's: a phone's video, or the
- * zeros of a broken download, which would never fall into step.
+ * No block takes more than 256 bytes, so the rest is not the picture's: a phone's video, say,
+ * which would never fall into step.
  */
 static struct bytes scan_of(const struct work *w)
 {
@@ -87,6 +87,7 @@ bool work_plan(struct work *w, struct error *err)
     if (!work_probe(w->file, &w->job->outputs[0], &w->source, &w->decoder, err) ||
         !source_check_size(&w->source, limit, err))
         return false;
+    w->file.size -= w->source.filler;
 
     const bool gpu_decodes = gpu_can_decode(w);
     uint64_t pixels = 0, effort = 0;

@@ -192,6 +192,14 @@ def test_orientation(server, format, orientation):
     assert 0x112 not in server.process(file).image().getexif()
 
 
+def test_png_that_understates_its_window(server):
+    pixels = np.tile(noise(1, 200), (4, 1, 1))
+    file = files.png(200, 4, 8, 2, [row.tobytes() for row in pixels])
+    start = file.index(b"IDAT")
+    data = files.png_chunk(b"IDAT", b"\x08\x1d" + file[start + 6 : -16])
+    assert_close(decoded(server, file[: start - 4] + data + file[-12:]), files.as_rgba(pixels))
+
+
 def test_png_orientation_after_the_pixels(server):
     file = save(smooth(4, 6), "PNG")
     file = file[:-12] + files.png_chunk(b"eXIf", files.exif(6)[6:]) + file[-12:]

@@ -57,6 +57,15 @@ def test_without_end_marker(server, name):
         server.process(half + b"\xff\xd9", **params).refused(422, "bad_image", "missing")
 
 
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+def test_zeros_in_place_of_data(server, mode):
+    file = save(picture(noise(96, 96)).convert(mode), "JPEG", quality=98)
+    for whole in (file, file[:-2]):
+        assert_close(decoded(server, whole + bytes(5000)), load(file), within=mode == "CMYK")
+    broken = file[: len(file) // 3].ljust(len(file), b"\0")
+    server.process(broken).refused(422, "bad_image", "missing")
+
+
 def test_cut_between_scans(server):
     file = save(smooth(32, 48), "JPEG", progressive=True)
     server.process(file[: file.rindex(b"\xff\xc4")]).refused(422, "bad_image", "missing")

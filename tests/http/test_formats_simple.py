@@ -51,6 +51,14 @@ def test_gif_screen_grows_to_hold_the_frame(server, screen):
     assert_close(got[1:8, 2:], COLORS[INDICES])
 
 
+def test_gif_background_is_from_the_screens_palette(server):
+    greys = np.repeat(np.arange(128, dtype="u1")[:, None], 3, axis=1)
+    file = gif(INDICES, greys, (20, 12), (4, 3), local=True)
+    got = server.process(file[:10] + b"\x86\5\0" + COLORS.tobytes() + file[13:]).pixels()
+    assert got[0, 0].tolist() == COLORS[5].tolist()
+    assert_close(got[3:10, 4:15], greys[INDICES])
+
+
 def test_gif_palettes(server):
     assert_close(server.process(gif(INDICES, COLORS, local=True)).pixels(), COLORS[INDICES])
     assert_close(server.process(gif(INDICES, None)).pixels(), INDICES[..., None])

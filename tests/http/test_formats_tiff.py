@@ -90,6 +90,22 @@ def test_cmyk(server, bits, layout):
     assert_close(got, np.dstack([rgb, ink[..., 4]]), within=1)
 
 
+def test_cmyk_with_associated_alpha(server):
+    file = tiff(np.array([[[128, 0, 0, 0, 128]]]), 8, 5, {EXTRA_SAMPLES: 1})
+    assert decoded(server, file).tolist() == [[[0, 255, 255, 128]]]
+
+
+@each_layout
+@pytest.mark.parametrize("bits", [8, 16])
+def test_lab(server, bits, layout):
+    """The expected colours are by the CIE's formula, adapted from D50 to sRGB's white."""
+    lab = np.array([[[100, 0, 0], [53.6, 0, 0], [46.8, 59, 38], [65, -56, 51], [34, 32, -77]]])
+    rgb = [[[255, 255, 255], [128, 128, 128], [202, 52, 52], [42, 181, 54], [35, 66, 206]]]
+    stored = np.round(lab * [(2**bits - 1) / 100, 2 ** (bits - 8), 2 ** (bits - 8)]).astype(int)
+    got = server.process(tiff(stored % 2**bits, bits, 8, **layout)).pixels()
+    assert_close(got, np.array(rgb), within=2)
+
+
 @each_layout
 def test_ycbcr(server, layout):
     stored = picture(smooth(19, 37)).convert("YCbCr")

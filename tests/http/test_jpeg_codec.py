@@ -164,10 +164,16 @@ def test_under_mixed_load_requests_share_launches_and_nothing_else(forced):
         pytest.skip("this client never got far enough ahead of the server to make requests wait")
 
 
+def test_a_download_that_ends_in_zeros_is_refused(forced):
+    file = jpeg(noise(64, 64), 98)
+    for server in (forced, forced.twin):
+        server.process(file[:2000].ljust(1 << 16, b"\0")).refused(422, "bad_image", "missing")
+
+
 def test_what_follows_the_picture_stays_off_the_gpu(forced):
     file = jpeg(PICTURE[:64, :64, :1])
     for whole, status in ((file, 200), (file[:-900], None)):
-        body = whole + bytes(4 << 20)
+        body = whole + bytes(4 << 20) + b"the end of a video"
         reply = forced.process(body, width=20)
         assert reply.status == (status or forced.twin.process(body, width=20).status)
         if reply.status == 200:

@@ -38,6 +38,7 @@ def test_bounds_on_photographs(server, name):
 @pytest.mark.parametrize("name, case", [
     ("photos/canon-lamps.jpg", {"crop": (144, 984, 1256, 968), "height": 56}),
     ("photos/canon-lamps.jpg", {"crop": (448, 1088, 288, 592), "width": 16, "filter": "cubic"}),
+    ("jpeg/made-odd-411.jpg", {"width": 27}),
     ("photos/canon-lamps.jpg", {"width": 25, "height": 20, "fit": "fill", "filter": "linear"}),
     ("photos/canon-lamps.jpg", {"crop": (648, 896, 336, 256), "width": 298, "color": "gray"}),
     ("bench/square-1.jpg", {"width": 22, "filter": "linear"}),
