@@ -34,7 +34,8 @@ has_module() {
 
 # JetPack's OpenCV is the package `libopencv`. Ubuntu's packages would overwrite its files.
 need_opencv_package() {
-    if dpkg-query -W -f '${Status}\n' libopencv nvidia-opencv 2>/dev/null | grep 'ok installed' >/dev/null; then
+    # Only the output counts: dpkg-query fails if either package is unknown.
+    if [[ $(dpkg-query -W -f '${Status}\n' libopencv nvidia-opencv 2>/dev/null) == *'ok installed'* ]]; then
         echo "JetPack's OpenCV is installed without its $2. Add them with NVIDIA's packages" \
             "(sudo apt install nvidia-opencv nvidia-opencv-dev); Ubuntu's $1 would damage it." >&2
         exit 1
