@@ -100,6 +100,10 @@ static int write_file(const char *path, const void *data, size_t size)
 {
     struct stat old;
     const bool exists = stat(path, &old) == 0;
+    struct stat out;
+    if (exists && fstat(STDOUT_FILENO, &out) == 0 && out.st_dev == old.st_dev &&
+        out.st_ino == old.st_ino)
+        return write_all(STDOUT_FILENO, data, size); /* as /dev/stdout, which may be appending */
     if (exists && !S_ISREG(old.st_mode))
         return write_and_close(open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY), data, size);
 

@@ -14,6 +14,7 @@
 #define BUFFER_SIZE (256 * KIB)
 #define MAX_ERROR_SIZE (64 * KIB)
 #define MAX_IDLE_CONNECTIONS 1024L
+#define MAX_ROUNDS 64
 
 /* Above this, a refusal before the upload is worth the round trip of 100 Continue. */
 #define LARGE_BODY (32 * MIB)
@@ -291,7 +292,12 @@ void http_advance(pinpix_client *client)
     int count;
     struct sigpipe_hold hold;
     guest_hold_sigpipe(&hold);
-    curl_multi_perform(client->multi, &count);
+    /* One call moves only a buffer's worth, which is too little for a program that polls. */
+    for (int round = 0, ready = 1; ready && round < MAX_ROUNDS; round++) {
+        curl_multi_perform(client->multi, &count);
+        if ((size_t)count < client->transfers || curl_multi_wait(client->multi, NULL, 0, 0, &ready))
+            break;
+    }
     guest_release_sigpipe(&hold);
 
     for (CURLMsg *message; (message = curl_multi_info_read(client->multi, &count));) {

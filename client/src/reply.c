@@ -63,8 +63,9 @@ static void reject(pinpix_request *request, const char *fault)
 static void read_refusal(pinpix_request *request)
 {
     const struct reply *reply = &request->reply;
-    if (!fields_read_error(blob_text(&reply->json), reply->json.size, reply->status,
-                           &request->failure))
+    const bool no_server = reply->status == 502 || reply->status == 504; /* whatever a proxy says */
+    if (no_server || !fields_read_error(blob_text(&reply->json), reply->json.size, reply->status,
+                                        &request->failure))
         failure_set(&request->failure, failure_status(NULL, reply->status),
                     "%s answered with HTTP status %ld", reply_sender(request), reply->status);
 }

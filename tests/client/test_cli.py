@@ -5,13 +5,14 @@ import os
 import pty
 import re
 import shutil
+import subprocess
 import threading
 
 import pytest
 from PIL import Image
 
 from drivers import BUSY, GOOD, closed_port, expected, run, silence, then_hang_up
-from harness import BUILD, PATIENCE
+from harness import BUILD, PATIENCE, clean_environment
 
 PROGRAM = BUILD / "pinpix"
 
@@ -151,6 +152,14 @@ def test_links_modes_and_pipes_are_kept(pinpix, server, photo, tmp_path):
     with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
         pinpix("process a.jpg -o pipe --width 8")
         assert pipe.read() == expected(server, photo, width=8)
+
+
+def test_dev_stdout_may_be_appending(server, photo, tmp_path):
+    (tmp_path / "log").write_bytes(b"before")
+    with open(tmp_path / "log", "ab") as log:
+        command = [PROGRAM, "--server", server.url, "process", photo, "-o", "/dev/stdout"]
+        subprocess.run(command, stdout=log, env=clean_environment(), check=True, timeout=PATIENCE)
+    assert (tmp_path / "log").read_bytes() == b"before" + expected(server, photo)
 
 
 def test_a_folder(pinpix, tmp_path):

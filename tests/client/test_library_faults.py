@@ -66,10 +66,11 @@ def test_polling_does_not_wait(mock, photo):
         (reply(302, location="/elsewhere"), "bad_reply", "302"),
         (reply(413, b"<html>"), "body_too_large", "413"),
         (reply(502, bytes(300000)), "unreachable", "502"),
+        (refusal(502, "internal", "from a proxy"), "unreachable", "127.0.0.1"),
         (refusal(422, "newer_code", "two\nlines"), "bad_request", "two?lines"),
         (refusal(500, "internal", "x" * 5000), "internal", "xxx"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_odd_replies(mock, photo, answer, status, words):
     server = mock(then_hang_up(answer))
