@@ -59,12 +59,16 @@ static struct samples sample_in(const struct tiff_page *page, const uint8_t *row
                                 int sample)
 {
     const bool is_index = page->colors == TIFF_PALETTE && sample == 0;
+    const bool is_signed = page->colors == TIFF_LAB && (sample == 1 || sample == 2);
+    const unsigned top = (1u << page->bits) - 1;
     return (struct samples){
         .row = page->is_planar ? row + sample * block_size(page) : row,
         .bits = page->bits,
-        .white = is_index ? 255 : (1u << page->bits) - 1,
+        .white = is_index    ? 255
+                 : is_signed ? top - (top >> 8)
+                             : top, /* Lab's steps are 1/256 */
         .host_order = true,
-        .is_signed = page->colors == TIFF_LAB && (sample == 1 || sample == 2),
+        .is_signed = is_signed,
         .first = page->is_planar ? x : x * page->samples + sample,
         .step = page->is_planar ? 1 : page->samples,
     };

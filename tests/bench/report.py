@@ -79,7 +79,8 @@ def gpu(found):
     rows = [[name, f"{us:.1f}"] for name, us in found["kernel_us"].items()]
     table("Kernels, from device memory", ["", "µs"], rows)
     rows = [[n, f"{each['wall']:.2f}", f"{each['cpu']:.2f}"] for n, each in found["lanes"].items()]
-    table("Overlap and waiting: 4K RGBA to 3000 wide", ["Threads", "Wall ms a frame", "CPU ms"], rows)
+    table("Overlap and waiting: 4K RGBA to 3000 wide",
+          ["Threads", "Wall ms a frame", "CPU ms"], rows)
 
 
 def frames(found):
