@@ -60,6 +60,14 @@ static struct pool *create_pool(const struct config *config, const struct backen
     return pool_create(&pool);
 }
 
+/* Queued, so that a stalled reader of the log cannot hold up the draining. */
+static void log_stopping(void)
+{
+    struct log_record line;
+    log_begin(&line, LEVEL_INFO, "stopping");
+    log_queue(&line);
+}
+
 static bool listen_until_told(const struct config *config, const struct workplace *place,
                               struct pipeline *pipeline, const sigset_t *stop, struct error *err)
 {
@@ -77,7 +85,7 @@ static bool listen_until_told(const struct config *config, const struct workplac
         notify_manager("READY=1");
         sigwait(stop, &number);
         notify_manager("STOPPING=1");
-        log_info("stopping");
+        log_stopping();
         server_stop(server);
     }
     frames_stop(frames);

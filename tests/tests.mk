@@ -28,7 +28,7 @@ $(T)/check-filters: $(call objects,tests/checks/filters.c $(CPU_FILTERS)) $(PLAN
 
 CORE_UNITS := plan pool parsers
 $(CORE_UNITS:%=$(T)/plain-%): $(T)/plain-%: $(call objects,tests/unit/test_%.c) $(PLAN) \
-		$(call objects,server/base/pool.c server/base/clock.c server/codec/exif.c server/http/multipart.c)
+		$(call objects,$(addprefix server/,base/pool.c base/stock.c base/clock.c codec/exif.c http/multipart.c))
 	$(call say,LINK)$(CC) $(ALL_LDFLAGS) -o $@ $^ -lm
 
 # Each of these is linked twice: with the kernels, and with their emulation on the host.

@@ -1,30 +1,17 @@
+/* Who gets room, and when. */
 #include "base/pool.h"
 
 #include <math.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/stock.h"
 
 enum {
-    SMALLEST_CLASS_LOG2 = 14,
-    CLASSES_PER_DOUBLING = 4,
-    CLASS_COUNT = (48 - SMALLEST_CLASS_LOG2) * CLASSES_PER_DOUBLING,
-    PAGE = 4096,
-    /*
-     * How long a job waits when lent buffers alone leave it no room. Those may belong to requests
-     * queued behind it, which cannot finish until it gives up.
-     */
+    /* How long a job waits when clients' buffers alone leave it no room. */
     CROWDED_PATIENCE_MS = 2000,
-    /* How often such a job says that memory is short. */
+    /* Whoever lacks room says so again within this time, and is forgotten after twice as long. */
     COMPLAINT_MS = 50,
-};
-
-enum { HOST, DEVICE, BUDGETS };
-
-struct shelf {
-    struct buffer *idle;
-    uint64_t last_used;
 };
 
 struct waiter {
@@ -33,177 +20,111 @@ struct waiter {
 };
 
 struct pool {
-    struct allocator gpu;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct pool_usage budgets[BUDGETS];
-    size_t lent;           /* the part of the host's in_use that uploads and replies hold */
-    unsigned pauses;       /* while there are any, no new client is lent a buffer */
-    _Atomic bool is_short; /* see pool_is_short() */
-    uint64_t tick;
+    struct stock stock;
+    size_t held[HOLDERS];   /* of the host's in_use; jobs have the rest */
     struct waiter *waiters; /* oldest first */
-    struct shelf shelves[MEMORY_OUTSIDE][CLASS_COUNT];
+    double last_yield;      /* when a job last gave up its wait for the others' sake */
+    unsigned pauses;        /* while there are any, no new client is lent a buffer */
+    _Atomic double short_until;
+
+    /* The largest loan that is being asked for in vain, and the bytes lent past it. */
+    struct {
+        size_t size, passed;
+        double until;
+    } wanted;
 };
 
-static bool plain_allocate(void *context, struct buffer *buffer, struct error *err)
-{
-    (void)context;
-    buffer->data = aligned_alloc(PAGE, buffer->capacity);
-    return buffer->data ||
-           FAIL(err, STATUS_INTERNAL, "out of memory for %zu bytes", buffer->capacity);
-}
-
-static void plain_release(void *context, struct buffer *buffer)
-{
-    (void)context;
-    free(buffer->data);
-}
-
-const struct allocator plain_allocator = {plain_allocate, plain_release, NULL};
-
-static size_t class_size(unsigned index)
-{
-    const size_t step = ((size_t)1 << SMALLEST_CLASS_LOG2) / CLASSES_PER_DOUBLING;
-    return step * (CLASSES_PER_DOUBLING + index % CLASSES_PER_DOUBLING)
-           << index / CLASSES_PER_DOUBLING;
-}
-
-/* The last class is larger than any pool, so sizes beyond it are refused like it. */
-static unsigned class_of(size_t size)
-{
-    unsigned index = 0;
-    while (index < CLASS_COUNT - 1 && class_size(index) < size)
-        index++;
-    return index;
-}
-
-size_t pool_class_size(size_t size)
-{
-    return class_size(class_of(size));
-}
-
-static size_t claim_size(const struct claim *claim)
-{
-    return claim->kind == MEMORY_OUTSIDE || !claim->size ? claim->size
-                                                         : pool_class_size(claim->size);
-}
-
-static int budget_of(const struct pool *pool, enum memory_kind kind)
-{
-    return kind == MEMORY_DEVICE && pool->budgets[DEVICE].capacity ? DEVICE : HOST;
-}
-
-static const struct allocator *allocator_of(const struct pool *pool, enum memory_kind kind)
-{
-    return kind == MEMORY_PLAIN ? &plain_allocator : &pool->gpu;
-}
-
-static bool has_memory(const struct buffer *buffer)
-{
-    return buffer->data || buffer->device;
-}
-
-static void free_idle(struct pool *pool, struct shelf *shelf)
-{
-    struct buffer *buffer = shelf->idle;
-    const struct allocator *allocator = allocator_of(pool, buffer->kind);
-    shelf->idle = buffer->next;
-    pool->budgets[budget_of(pool, buffer->kind)].allocated -= buffer->capacity;
-    allocator->release(allocator->context, buffer);
-    free(buffer);
-}
-
-/*
- * Frees idle buffers, from the classes unused for longest, until at most `limit` bytes remain.
- * It runs under the lock, so that nobody allocates into room that is not yet free.
- */
-static void reclaim(struct pool *pool, int budget, size_t limit)
-{
-    while (pool->budgets[budget].allocated > limit) {
-        struct shelf *oldest = NULL;
-        for (enum memory_kind kind = 0; kind < MEMORY_OUTSIDE; kind++) {
-            if (budget_of(pool, kind) != budget)
-                continue;
-            for (unsigned i = 0; i < CLASS_COUNT; i++) {
-                struct shelf *shelf = &pool->shelves[kind][i];
-                if (shelf->idle && (!oldest || shelf->last_used < oldest->last_used))
-                    oldest = shelf;
-            }
-        }
-        if (!oldest)
-            return;
-        free_idle(pool, oldest);
-    }
-}
-
-/* Takes an idle buffer, or books the room for a new one that fill() then allocates. */
-static struct buffer *take(struct pool *pool, const struct claim *claim)
-{
-    struct pool_usage *budget = &pool->budgets[budget_of(pool, claim->kind)];
-    struct shelf *shelf =
-        claim->kind == MEMORY_OUTSIDE ? NULL : &pool->shelves[claim->kind][class_of(claim->size)];
-    struct buffer *buffer = shelf ? shelf->idle : NULL;
-
-    if (buffer) {
-        shelf->idle = buffer->next;
-        buffer->fresh = false;
-    } else {
-        buffer = malloc(sizeof *buffer);
-        if (!buffer)
-            return NULL;
-        *buffer = (struct buffer){.capacity = claim_size(claim), .kind = claim->kind};
-        buffer->fresh = shelf != NULL;
-        budget->allocated += buffer->capacity;
-        budget->allocations += buffer->fresh;
-    }
-    budget->in_use += buffer->capacity;
-    return buffer;
-}
-
-static void take_all(struct pool *pool, const struct claim *claims, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        *claims[i].buffer = claims[i].size ? take(pool, &claims[i]) : NULL;
-    for (int budget = 0; budget < BUDGETS; budget++)
-        reclaim(pool, budget, pool->budgets[budget].capacity);
-}
-
-/* Allocates what take_all() booked. Pinning takes milliseconds, so the lock is not held. */
+/* Pinning takes milliseconds, so the lock is not held. */
 static bool fill(struct pool *pool, const struct claim *claims, size_t count, struct error *err)
 {
     bool ok = true;
-    for (size_t i = 0; ok && i < count; i++) {
-        struct buffer *buffer = *claims[i].buffer;
-        const struct allocator *allocator = allocator_of(pool, claims[i].kind);
-        if (!buffer && claims[i].size)
-            ok = FAIL(err, STATUS_INTERNAL, "out of memory");
-        else if (buffer && buffer->fresh)
-            ok = allocator->allocate(allocator->context, buffer, err);
-    }
+    for (size_t i = 0; ok && i < count; i++)
+        ok = stock_fill(&pool->stock, &claims[i], err);
     for (size_t i = 0; !ok && i < count; i++)
         pool_release(pool, claims[i].buffer);
     return ok;
 }
 
+static void hand_to(struct pool *pool, struct buffer *buffer, enum holder holder)
+{
+    if (!buffer)
+        return;
+    if (buffer->holder)
+        pool->held[buffer->holder] -= buffer->capacity;
+    if (holder)
+        pool->held[holder] += buffer->capacity;
+    buffer->holder = holder;
+    pthread_cond_broadcast(&pool->changed);
+}
+
+/* The host's cap, less what is not coming back. */
+static size_t usable(const struct pool *pool)
+{
+    return pool->stock.budgets[HOST].capacity - pool->held[HELD_FOR_GOOD];
+}
+
+static size_t lent(const struct pool *pool)
+{
+    return pool->held[HELD_BY_CLIENT] + pool->held[HELD_BY_QUEUE];
+}
+
+static size_t at_work(const struct pool *pool)
+{
+    return pool->stock.budgets[HOST].in_use - pool->held[HELD_FOR_GOOD] - lent(pool);
+}
+
 static bool is_crowded_out(const struct pool *pool, const struct waiter *waiter)
 {
-    return waiter->need[HOST] + pool->lent > pool->budgets[HOST].capacity;
+    return waiter->need[HOST] + lent(pool) > usable(pool);
+}
+
+/* The uploads of jobs that have not ended keep it out, and none of those jobs is running. */
+static bool is_stuck(const struct pool *pool, const struct waiter *waiter)
+{
+    return !at_work(pool) && waiter->need[HOST] + pool->held[HELD_BY_QUEUE] > usable(pool);
 }
 
 /* First come, first served, so that a large job cannot starve; but the crowded out are passed. */
 static bool may_proceed(const struct pool *pool, const struct waiter *me)
 {
+    const struct pool_usage *budgets = pool->stock.budgets;
     for (const struct waiter *w = pool->waiters; w != me; w = w->next)
         if (!is_crowded_out(pool, w))
             return false;
-    for (int b = 0; b < BUDGETS; b++)
-        if (pool->budgets[b].in_use + me->need[b] > pool->budgets[b].capacity)
+    for (enum budget b = 0; b < BUDGETS; b++)
+        if (budgets[b].in_use + me->need[b] > budgets[b].capacity)
             return false;
 
     /* Jobs leave an eighth for uploads to arrive in. Only a job that runs alone may not. */
-    const struct pool_usage *host = &pool->budgets[HOST];
-    const size_t working = host->in_use - pool->lent;
-    return !working || host->in_use + me->need[HOST] <= host->capacity - host->capacity / 8;
+    return !at_work(pool) ||
+           budgets[HOST].in_use + me->need[HOST] <= budgets[HOST].capacity - usable(pool) / 8;
+}
+
+static bool await_turn(struct pool *pool, const struct waiter *me, double deadline)
+{
+    double crowded_since = INFINITY, stuck_since = INFINITY;
+    while (!may_proceed(pool, me)) {
+        const double now = clock_ms();
+        const bool crowded_out = is_crowded_out(pool, me);
+        crowded_since = crowded_out ? fmin(crowded_since, now) : INFINITY;
+        stuck_since = is_stuck(pool, me) ? fmin(stuck_since, now) : INFINITY;
+        if (crowded_out)
+            pool->short_until = now + 2 * COMPLAINT_MS;
+
+        /* Stuck jobs give up one at a time, as each may leave room for the rest. */
+        if (now >= fmax(stuck_since, pool->last_yield) + COMPLAINT_MS) {
+            pool->last_yield = now;
+            return false;
+        }
+        if (now >= fmin(deadline, crowded_since + CROWDED_PATIENCE_MS) ||
+            me->need[HOST] > usable(pool))
+            return false;
+        clock_wait_until(&pool->changed, &pool->lock,
+                         crowded_out ? fmin(deadline, now + COMPLAINT_MS) : deadline);
+    }
+    return true;
 }
 
 static bool wait_for_room(struct pool *pool, struct waiter *me, double deadline)
@@ -213,19 +134,7 @@ static bool wait_for_room(struct pool *pool, struct waiter *me, double deadline)
         link = &(*link)->next;
     *link = me;
 
-    bool granted;
-    double patience = INFINITY;
-    while (!(granted = may_proceed(pool, me))) {
-        const double now = clock_ms();
-        const bool crowded_out = is_crowded_out(pool, me);
-        if (crowded_out)
-            pool->is_short = true;
-        patience = crowded_out ? fmin(patience, now + CROWDED_PATIENCE_MS) : INFINITY;
-        if (now >= fmin(deadline, patience))
-            break;
-        clock_wait_until(&pool->changed, &pool->lock,
-                         crowded_out ? fmin(deadline, now + COMPLAINT_MS) : deadline);
-    }
+    const bool granted = await_turn(pool, me, deadline);
 
     for (link = &pool->waiters; *link != me;)
         link = &(*link)->next;
@@ -237,79 +146,108 @@ static bool wait_for_room(struct pool *pool, struct waiter *me, double deadline)
 bool pool_acquire(struct pool *pool, const struct claim *claims, size_t count, size_t held,
                   double deadline, struct error *err)
 {
+    const struct pool_usage *budgets = pool->stock.budgets;
     struct waiter me = {0};
     for (size_t i = 0; i < count; i++)
-        me.need[budget_of(pool, claims[i].kind)] += claim_size(&claims[i]);
+        me.need[stock_budget(&pool->stock, claims[i].kind)] += claim_size(&claims[i]);
 
-    for (int b = 0; b < BUDGETS; b++) {
+    for (enum budget b = 0; b < BUDGETS; b++) {
         const size_t need = me.need[b] + (b == HOST ? held : 0);
-        if (need > pool->budgets[b].capacity)
+        if (need > budgets[b].capacity)
             return FAIL(err, STATUS_TOO_MANY_PIXELS,
                         "this request needs %zu bytes of memory, and the pool holds %zu (%s)", need,
-                        pool->budgets[b].capacity,
-                        b == HOST ? "--pool-size" : "--device-pool-size");
+                        budgets[b].capacity, b == HOST ? "--pool-size" : "--device-pool-size");
     }
 
     pthread_mutex_lock(&pool->lock);
     const bool granted = wait_for_room(pool, &me, deadline);
+    const size_t shared = pool->held[HELD_FOR_GOOD];
     if (granted)
-        take_all(pool, claims, count);
+        stock_take(&pool->stock, claims, count);
     pthread_mutex_unlock(&pool->lock);
 
-    if (!granted)
-        return FAIL(err, STATUS_BUSY, "the pool had no room for this request in time");
-    return fill(pool, claims, count, err);
+    if (granted)
+        return fill(pool, claims, count, err);
+    if (shared && me.need[HOST] + held + shared > budgets[HOST].capacity)
+        return FAIL(err, STATUS_BUSY,
+                    "the pool has no room for this request beside %zu bytes of shared buffers",
+                    shared);
+    return FAIL(err, STATUS_BUSY, "the pool had no room for this request in time");
 }
 
-static void lend(struct pool *pool, struct buffer *buffer)
+/* Clients may hold half of the pool, and leave the rest to work in. One among few, more. */
+static bool is_within_share(const struct pool *pool, size_t size, size_t own)
 {
-    if (!buffer || buffer->lent)
-        return;
-    buffer->lent = true;
-    pool->lent += buffer->capacity;
-    pthread_cond_broadcast(&pool->changed);
+    const size_t others = lent(pool) - own;
+    return others + size <= usable(pool) / 2 || others <= usable(pool) / 8;
 }
 
-bool pool_borrow(struct pool *pool, const struct claim *claim, const struct buffer *outgoing,
-                 struct error *err)
+/* Smaller loans may pass one that waits, but only until they add up to half of the pool. */
+static bool takes_its_turn(struct pool *pool, size_t size, bool has_room)
 {
-    const struct pool_usage *host = &pool->budgets[HOST];
-    const size_t size = claim_size(claim), own = outgoing ? outgoing->capacity : 0;
-    if (size + own > host->capacity)
-        return FAIL(err, STATUS_BODY_TOO_LARGE,
-                    "the body needs %zu bytes of memory, and the pool holds %zu (--pool-size)",
-                    size + own, host->capacity);
+    const double now = clock_ms();
+    if (now > pool->wanted.until)
+        pool->wanted.size = pool->wanted.passed = 0;
 
-    /* Clients may hold half of the pool, and leave the rest to work in. One among few, more. */
-    pthread_mutex_lock(&pool->lock);
-    const size_t others = pool->lent - own;
-    const bool granted = host->in_use + size <= host->capacity && (outgoing || !pool->pauses) &&
-                         (others + size <= host->capacity / 2 || others <= host->capacity / 8);
+    if (size < pool->wanted.size) {
+        const bool passes = has_room && pool->wanted.passed < usable(pool) / 2;
+        pool->wanted.passed += passes ? size : 0;
+        return passes;
+    }
+    pool->wanted.size = size;
+    pool->wanted.until = has_room ? 0 : now + 2 * COMPLAINT_MS;
+    return has_room;
+}
+
+/* Lets go of the lock. */
+static bool conclude_loan(struct pool *pool, const struct claim *claim, enum holder holder,
+                          bool granted, struct error *err)
+{
     if (granted) {
-        take_all(pool, claim, 1);
-        lend(pool, *claim->buffer);
+        stock_take(&pool->stock, claim, 1);
+        hand_to(pool, *claim->buffer, holder);
     } else {
-        pool->is_short = true;
+        pool->short_until = clock_ms() + 2 * COMPLAINT_MS;
     }
     pthread_mutex_unlock(&pool->lock);
 
     if (!granted)
-        return FAIL(err, STATUS_BUSY, "the pool has no room for another upload or shared buffer");
+        return FAIL(err, STATUS_BUSY, "the pool has no room for another %s",
+                    holder == HELD_FOR_GOOD ? "shared buffer" : "upload");
     return fill(pool, claim, 1, err);
 }
 
-bool pool_has_idle(struct pool *pool, const struct claim *claim)
+bool pool_borrow(struct pool *pool, const struct claim *claim, const struct buffer *own,
+                 struct error *err)
 {
+    const struct pool_usage *host = &pool->stock.budgets[HOST];
+    const size_t size = claim_size(claim), held = own ? own->capacity : 0;
+    if (size + held > host->capacity)
+        return FAIL(err, STATUS_BODY_TOO_LARGE,
+                    "the body needs %zu bytes of memory, and the pool holds %zu (--pool-size)",
+                    size + held, host->capacity);
+
     pthread_mutex_lock(&pool->lock);
-    const bool has = pool->shelves[claim->kind][class_of(claim->size)].idle != NULL;
-    pthread_mutex_unlock(&pool->lock);
-    return has;
+    bool granted = host->in_use + size <= host->capacity && is_within_share(pool, size, held);
+    if (!own && size <= usable(pool))
+        granted = takes_its_turn(pool, size, granted && !pool->pauses);
+    return conclude_loan(pool, claim, HELD_BY_CLIENT, granted, err);
 }
 
-void pool_lend(struct pool *pool, struct buffer *buffer)
+bool pool_set_aside(struct pool *pool, size_t size, struct buffer **room, struct error *err)
+{
+    const struct pool_usage *host = &pool->stock.budgets[HOST];
+    pthread_mutex_lock(&pool->lock);
+    const bool granted =
+        size <= host->capacity - host->in_use && size + host->capacity / 4 <= usable(pool);
+    return conclude_loan(pool, &(struct claim){MEMORY_OUTSIDE, size, room}, HELD_FOR_GOOD, granted,
+                         err);
+}
+
+void pool_hand_to(struct pool *pool, struct buffer *buffer, enum holder holder)
 {
     pthread_mutex_lock(&pool->lock);
-    lend(pool, buffer);
+    hand_to(pool, buffer, holder);
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -320,9 +258,9 @@ void pool_pause_lending(struct pool *pool, bool pause)
     pthread_mutex_unlock(&pool->lock);
 }
 
-bool pool_is_short(struct pool *pool)
+bool pool_is_short(const struct pool *pool)
 {
-    return atomic_exchange(&pool->is_short, false);
+    return clock_ms() < pool->short_until;
 }
 
 void pool_release(struct pool *pool, struct buffer **handle)
@@ -333,29 +271,24 @@ void pool_release(struct pool *pool, struct buffer **handle)
     *handle = NULL;
 
     pthread_mutex_lock(&pool->lock);
-    struct pool_usage *budget = &pool->budgets[budget_of(pool, buffer->kind)];
-    budget->in_use -= buffer->capacity;
-    if (buffer->lent)
-        pool->lent -= buffer->capacity;
-    buffer->lent = false;
-
-    if (has_memory(buffer)) {
-        struct shelf *shelf = &pool->shelves[buffer->kind][class_of(buffer->capacity)];
-        buffer->next = shelf->idle;
-        *shelf = (struct shelf){buffer, ++pool->tick};
-    } else {
-        budget->allocated -= buffer->capacity;
-        free(buffer);
-    }
-    pthread_cond_broadcast(&pool->changed);
+    hand_to(pool, buffer, HELD_BY_JOB);
+    stock_put_back(&pool->stock, buffer);
     pthread_mutex_unlock(&pool->lock);
+}
+
+bool pool_has_idle(struct pool *pool, const struct claim *claim)
+{
+    pthread_mutex_lock(&pool->lock);
+    const bool has = stock_has_idle(&pool->stock, claim);
+    pthread_mutex_unlock(&pool->lock);
+    return has;
 }
 
 void pool_usage(struct pool *pool, struct pool_usage *host, struct pool_usage *device)
 {
     pthread_mutex_lock(&pool->lock);
-    *host = pool->budgets[HOST];
-    *device = pool->budgets[DEVICE];
+    *host = pool->stock.budgets[HOST];
+    *device = pool->stock.budgets[DEVICE];
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -364,9 +297,9 @@ struct pool *pool_create(const struct pool_config *config)
     struct pool *pool = calloc(1, sizeof *pool);
     if (!pool)
         return NULL;
-    pool->gpu = config->gpu;
-    pool->budgets[HOST].capacity = config->capacity;
-    pool->budgets[DEVICE].capacity = config->device_capacity;
+    pool->stock.gpu = config->gpu;
+    pool->stock.budgets[HOST].capacity = config->capacity;
+    pool->stock.budgets[DEVICE].capacity = config->device_capacity;
     pthread_mutex_init(&pool->lock, NULL);
     clock_cond_init(&pool->changed);
     return pool;
@@ -376,8 +309,7 @@ void pool_destroy(struct pool *pool)
 {
     if (!pool)
         return;
-    for (int budget = 0; budget < BUDGETS; budget++)
-        reclaim(pool, budget, 0);
+    stock_free_idle(&pool->stock);
     pthread_cond_destroy(&pool->changed);
     pthread_mutex_destroy(&pool->lock);
     free(pool);

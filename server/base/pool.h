@@ -18,6 +18,15 @@ enum memory_kind {
     MEMORY_KINDS,
 };
 
+/* Who decides when a buffer comes back. */
+enum holder {
+    HELD_BY_JOB,    /* a running one, so soon */
+    HELD_BY_CLIENT, /* an upload or a reply, at the client's pace */
+    HELD_BY_QUEUE,  /* a whole upload, until its job has run */
+    HELD_FOR_GOOD,  /* a shared buffer */
+    HOLDERS,
+};
+
 struct buffer {
     uint8_t *data;   /* the CPU's address, page-aligned; NULL for device memory */
     uint8_t *device; /* the GPU's address, if kernels can use the buffer in place */
@@ -27,7 +36,7 @@ struct buffer {
     const char *mode; /* of a client's buffer: its memory mode, for the stats */
 
     /* The pool's own. */
-    bool lent;
+    enum holder holder;
     struct buffer *next;
 };
 
@@ -65,28 +74,32 @@ void pool_destroy(struct pool *pool);
 
 /*
  * Grants all the claims or none, so that jobs cannot deadlock on a half-full pool. Waits its turn
- * until `deadline` (a clock_ms() value), then fails as busy. Claims that could never fit beside
+ * until `deadline` (a clock_ms() value), then fails as busy; sooner if only loans are in the way,
+ * as those may belong to requests that are queued behind it. Claims that could never fit beside
  * the `held` bytes that the caller already has fail at once, as too_many_pixels.
  */
 bool pool_acquire(struct pool *pool, const struct claim *claims, size_t count, size_t held,
                   double deadline, struct error *err);
 
 /*
- * Takes a buffer that is lent from the start, as for an upload. Never waits. It may be about to
- * replace `outgoing`, a lent buffer that then does not count against the clients' share.
+ * Lends a buffer to a client, as for an upload. Never waits: one who is refused keeps a turn by
+ * asking again within 100 ms. A client that has a loan already, `own`, needs no turn, and that
+ * loan does not count against the clients' share.
  */
-bool pool_borrow(struct pool *pool, const struct claim *claim, const struct buffer *outgoing,
+bool pool_borrow(struct pool *pool, const struct claim *claim, const struct buffer *own,
                  struct error *err);
 
-/* Notes that a client's pace now decides when the buffer comes back, so that no job counts on it.
- */
-void pool_lend(struct pool *pool, struct buffer *buffer);
+/* Books room for a shared buffer. Together they leave a quarter of the pool. Never waits. */
+bool pool_set_aside(struct pool *pool, size_t size, struct buffer **room, struct error *err);
 
-/* While paused, pool_borrow() only replaces buffers, so that the lent ones drain. Pauses nest. */
+/* Accepts NULL. */
+void pool_hand_to(struct pool *pool, struct buffer *buffer, enum holder holder);
+
+/* While paused, only clients that have a loan get another, so that loans drain. Pauses nest. */
 void pool_pause_lending(struct pool *pool, bool pause);
 
-/* Whether, since the last call, a loan was refused or lent buffers kept a job out. Lock-free. */
-bool pool_is_short(struct pool *pool);
+/* Whether a loan has just been refused, or loans have just kept a job out. Lock-free. */
+bool pool_is_short(const struct pool *pool);
 
 /* Gives *handle back and clears it. Accepts NULL. */
 void pool_release(struct pool *pool, struct buffer **handle);

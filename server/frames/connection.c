@@ -47,8 +47,8 @@ static void send_reply(struct connection *c, struct frame_reply reply, json_t *j
 {
     size_t size = 0;
     char *text = report_text(json, &size);
-    if (c->writing &&
-        !wire_send(c->fd, reply, (struct bytes){(uint8_t *)text, size}, body, descriptor))
+    if (c->writing && !wire_send(c->config->place, c->fd, reply,
+                                 (struct bytes){(uint8_t *)text, size}, body, descriptor))
         c->reading = c->writing = false;
     free(text);
 }
@@ -101,6 +101,8 @@ static void allocate(struct connection *c, const struct frame_request *request)
     c->buffer_count++;
     send_reply(c, (struct frame_reply){.status = 200, .tag = request->tag, .buffer = s->number},
                NULL, (struct bytes){0}, s->fd);
+    close(s->fd);
+    s->fd = -1;
 }
 
 static void unlink_buffer(struct connection *c, struct shared **link)
@@ -265,7 +267,6 @@ void connection_serve(const struct frames_config *config, int fd, int stop_fd)
     if (c.wake_fd < 0)
         return;
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
 
     while (c.reading || c.in_flight) {
         /* A camera may rest for hours, but a stranger may not. */

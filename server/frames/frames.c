@@ -65,13 +65,13 @@ static bool admit(struct frames *frames, int fd)
 }
 
 /* The reply is short and the socket new, so this does not wait. */
-static void turn_away(int fd)
+static void turn_away(const struct frames *frames, int fd)
 {
     struct error err;
     size_t size = 0;
     error_set(&err, STATUS_BUSY, "the frame socket serves at most %d clients", MAX_CLIENTS);
     char *text = report_text(report_error(&err), &size);
-    wire_send(fd, (struct frame_reply){.status = status_http(err.status)},
+    wire_send(frames->config.place, fd, (struct frame_reply){.status = status_http(err.status)},
               (struct bytes){(uint8_t *)text, size}, (struct bytes){0}, -1);
     free(text);
     close(fd);
@@ -86,7 +86,7 @@ static void *accept_clients(void *argument)
         if (fd < 0)
             clock_sleep(10); /* out of descriptors, the socket would stay readable */
         else if (!admit(frames, fd))
-            turn_away(fd);
+            turn_away(frames, fd);
     }
     return NULL;
 }

@@ -43,8 +43,8 @@ struct shared *shared_create(const struct workplace *place, uint64_t size, struc
     *s =
         (struct shared){.buffer = {.capacity = size, .kind = MEMORY_OUTSIDE}, .fd = -1, .users = 1};
 
-    const struct claim claim = {MEMORY_OUTSIDE, ROUND_UP(size, (size_t)getpagesize()), &s->room};
-    if (!pool_borrow(place->pool, &claim, NULL, err) || !map_sealed(s, err)) {
+    const size_t pages = ROUND_UP(size, (size_t)getpagesize());
+    if (!pool_set_aside(place->pool, pages, &s->room, err) || !map_sealed(s, err)) {
         shared_drop(place, s);
         return NULL;
     }
@@ -57,11 +57,10 @@ void shared_drop(const struct workplace *place, struct shared *s)
     if (!s || --s->users)
         return;
     if (s->buffer.data && backend_disown(place->backend, &s->buffer)) {
-        munmap(s->buffer.data, s->buffer.capacity);
         /* Pages that we paid for go now, unless a client may be reading its last result. */
         if (s->given_up)
-            fallocate(s->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-                      (off_t)s->room->capacity);
+            madvise(s->buffer.data, s->room->capacity, MADV_REMOVE);
+        munmap(s->buffer.data, s->buffer.capacity);
     }
     if (s->fd >= 0)
         close(s->fd);

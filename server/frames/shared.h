@@ -7,7 +7,7 @@
 struct shared {
     struct buffer buffer;
     struct buffer *room; /* its share of the pool's cap */
-    int fd;
+    int fd;              /* until it is sent to the client; then -1 */
     uint32_t number;
     unsigned users; /* its owner, and each request that names it */
     bool given_up;  /* by its owner, who will not read it again */

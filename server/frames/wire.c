@@ -1,8 +1,13 @@
 #include "frames/wire.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
+
+#include "base/clock.h"
+
+enum { LOOK_MS = 20 };
 
 static bool receive_all(int fd, void *to, size_t size)
 {
@@ -37,8 +42,20 @@ static void skip_sent(struct msghdr *message, size_t count)
     message->msg_controllen = 0;
 }
 
-bool wire_send(int fd, struct frame_reply reply, struct bytes json, struct bytes body,
-               int descriptor)
+/* A body is in a pool buffer, so a client that is behind with one gives way when memory is short.
+ */
+static bool await_reader(const struct workplace *place, int fd, double began, size_t body_size)
+{
+    const double waited = clock_ms() - began;
+    if (waited > place->timeout_ms ||
+        (body_size && waited > reading_time(body_size) && pool_is_short(place->pool)))
+        return false;
+    poll(&(struct pollfd){fd, POLLOUT, 0}, 1, LOOK_MS);
+    return true;
+}
+
+bool wire_send(const struct workplace *place, int fd, struct frame_reply reply, struct bytes json,
+               struct bytes body, int descriptor)
 {
     reply.magic = FRAME_MAGIC;
     reply.json_size = json.size;
@@ -57,11 +74,11 @@ bool wire_send(int fd, struct frame_reply reply, struct bytes json, struct bytes
         memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
     }
 
-    while (message.msg_iovlen) {
-        const ssize_t count = sendmsg(fd, &message, MSG_NOSIGNAL);
+    for (const double began = clock_ms(); message.msg_iovlen;) {
+        const ssize_t count = sendmsg(fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
         if (count >= 0)
             skip_sent(&message, count);
-        else if (errno != EINTR)
+        else if (errno != EAGAIN || !await_reader(place, fd, began, body.size))
             return false;
     }
     return true;

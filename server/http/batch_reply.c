@@ -136,16 +136,24 @@ static void write_tar(struct writer *w, unsigned results)
     add_bytes(w, (struct bytes){end, sizeof end});
 }
 
+static size_t most_pieces(size_t results)
+{
+    return 3 * (results + 2);
+}
+
+size_t batch_reply_memory(size_t results)
+{
+    return most_pieces(results) * sizeof(struct bytes) + (results + 1) * TEXT_PER_RESULT;
+}
+
 mhd_result batch_reply(struct request *r)
 {
     const unsigned results = r->job.file_count * r->job.output_count;
-    const size_t most_pieces = (size_t)3 * (results + 2);
     struct writer w = {.request = r};
-    w.pieces = r->reply_memory =
-        malloc(most_pieces * sizeof *w.pieces + (size_t)(results + 1) * TEXT_PER_RESULT);
+    w.pieces = r->reply_memory = malloc(batch_reply_memory(results));
     if (!w.pieces)
         return MHD_NO;
-    w.text = (char *)(w.pieces + most_pieces);
+    w.text = (char *)(w.pieces + most_pieces(results));
 
     char media_type[96] = "application/x-tar";
     const char *accept = request_header(r, "Accept");

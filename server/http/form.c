@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+#include "http/batch_reply.h"
 #include "http/outputs.h"
 #include "http/request.h"
 
@@ -68,13 +70,36 @@ bool form_open_single(struct job *job)
     return true;
 }
 
+/* The pipeline has kept the query's max_wait. An output's is not known until a worker is free. */
+static bool is_in_time(const struct job *job, struct error *err)
+{
+    for (const struct params *p = job->outputs; p < job->outputs + job->output_count; p++)
+        if (params_has(p, PARAM_MAX_WAIT) && p->max_wait < job->max_wait &&
+            clock_ms() - job->submitted > p->max_wait + 1)
+            return FAIL(err, STATUS_BUSY, "no worker came free within max_wait (%d ms)",
+                        p->max_wait);
+    return true;
+}
+
+/* A few kilobytes of form can ask for megabytes of results' records, so those count as well. */
+static bool book_room(struct request *request, struct error *err)
+{
+    const struct job *job = &request->job;
+    const size_t results = (size_t)job->file_count * job->output_count;
+    const size_t size = job->output_count * sizeof(struct params) +
+                        results * sizeof(struct result) + batch_reply_memory(results);
+    return pool_borrow(request->service->place->pool,
+                       &(struct claim){MEMORY_OUTSIDE, size, &request->batch_room}, job->upload,
+                       err);
+}
+
 bool form_open_batch(struct job *job)
 {
     struct request *request = request_of(job);
-    if (!form_open_single(job))
+    struct error *err = &job->error;
+    if (!form_open_single(job) || (!request->outputs && !params_finish(&request->query, err)))
         return false;
-    if (!request->outputs)
-        return params_finish(&request->query, &job->error);
-    job->outputs = request->outputs;
-    return true;
+    if (request->outputs)
+        job->outputs = request->outputs;
+    return is_in_time(job, err) && book_room(request, err);
 }

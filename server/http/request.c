@@ -1,9 +1,10 @@
 /*
  * A request's life. libmicrohttpd calls request_handle() once for the headers, once for each piece
- * of the body, once at its end, and once more when a worker has resumed the connection.
+ * of the body, twice at its end, and once more when a worker has resumed the connection.
  */
 #include "http/request.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "http/admit.h"
 #include "http/reply.h"
 #include "http/routes.h"
 #include "pipeline/observe.h"
@@ -21,8 +23,11 @@
  */
 #define DRAIN_MARGIN (256 * MIB)
 
-/* Long enough for the warden to cut off whoever has stalled, and no longer. */
-enum { ROOM_PATIENCE_MS = 3000 };
+enum {
+    /* Long enough for the warden to cut off whoever has stalled, and no longer. */
+    ROOM_PATIENCE_MS = 3000,
+    LONG_WAIT_MS = 1000,
+};
 
 static void choose_id(struct request *r, uint64_t serial)
 {
@@ -35,91 +40,16 @@ static void choose_id(struct request *r, uint64_t serial)
         snprintf(r->id, sizeof r->id, "%016" PRIx64, r->service->id_seed + serial);
 }
 
-static bool authorize(const struct request *r, const char *path, struct error *err)
-{
-    static const char scheme[] = "Bearer ";
-    const char *token = r->service->config->token;
-    if (!*token || (strncmp(path, "/v1/", 4) != 0 && strcmp(path, "/metrics") != 0))
-        return true;
-
-    const char *given = request_header(r, "Authorization");
-    if (!given || strncasecmp(given, scheme, strlen(scheme)) != 0)
-        return FAIL(err, STATUS_UNAUTHORIZED, "send the header Authorization: Bearer TOKEN");
-    given += strlen(scheme);
-    return token_matches(token, given + strspn(given, " ")) ||
-           FAIL(err, STATUS_UNAUTHORIZED, "the bearer token is wrong");
-}
-
-static bool check_route(const struct request *r, const char *path, const char *method,
-                        struct error *err)
-{
-    if (!r->route)
-        return FAIL(err, STATUS_NOT_FOUND, "there is no route %.80s; images go to /v1/process",
-                    path);
-    const bool allowed = r->route->open ? strcmp(method, "POST") == 0
-                                        : strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
-    return allowed || FAIL(err, STATUS_METHOD_NOT_ALLOWED, "%s takes %s, not %.20s", path,
-                           route_methods(r->route), method);
-}
-
-static mhd_result read_parameter(void *context, enum MHD_ValueKind kind, const char *name,
-                                 const char *value)
-{
-    (void)kind;
-    struct request *r = context;
-    if (!*name && !value) /* a stray '&' */
-        return MHD_YES;
-    return params_set(&r->query, name, value ? value : "", &r->job.error) ? MHD_YES : MHD_NO;
-}
-
-/* 0 if the body is chunked. libmicrohttpd has refused a malformed length. */
-static uint64_t declared_length(const struct request *r)
-{
-    const char *length = request_header(r, "Content-Length");
-    return length && !request_header(r, "Transfer-Encoding") ? strtoull(length, NULL, 10) : 0;
-}
-
-/* Refuses all that the headers alone can, and says where the body shall go. */
-static bool prepare_upload(struct request *r, struct error *err)
-{
-    const struct workplace *place = r->service->place;
-    const bool batch = r->route->is_batch;
-
-    params_init(&r->query);
-    MHD_get_connection_values(r->connection, MHD_GET_ARGUMENT_KIND, read_parameter, r);
-    if (err->status || (!batch && !params_finish(&r->query, err)) ||
-        !multipart_boundary(request_header(r, "Content-Type"), r->boundary, err))
-        return false;
-    if (batch && !*r->boundary)
-        return FAIL(err, STATUS_BAD_REQUEST,
-                    "/v1/batch takes a multipart form, as curl -F file=@a.jpg sends");
-
-    /* A batch may turn out to hold raw frames. */
-    r->upload = (struct upload){
-        .kind = workplace_upload_kind(place, batch || r->query.src_format),
-        .limit = r->service->config->max_body,
-        .expected = declared_length(r),
-        .wanted = SIZE_MAX,
-    };
-    if (!upload_check_length(&r->upload, r->upload.expected, err))
-        return false;
-    if (batch || !r->query.src_format)
-        return true;
-
-    struct source frame;
-    if (!source_from_params(&frame, &r->query, err) ||
-        !source_check_size(&frame, place->max_pixels, err))
-        return false;
-    if (!*r->boundary)
-        r->upload.wanted = frame.frame.size;
-    if (!r->upload.expected) /* growing would copy the pixels; a form's lines need a little more */
-        r->upload.expected = frame.frame.size + 4 * KIB;
-    return true;
-}
-
 static bool may_drain(const struct request *r, uint64_t length)
 {
     return length <= r->service->config->max_body + DRAIN_MARGIN;
+}
+
+static bool has_hung_up(const struct request *r)
+{
+    char next;
+    const ssize_t count = recv(r->fd, &next, 1, MSG_PEEK | MSG_DONTWAIT);
+    return count == 0 || (count < 0 && errno == ECONNRESET);
 }
 
 /*
@@ -128,14 +58,11 @@ static bool may_drain(const struct request *r, uint64_t length)
  */
 static void notice_hang_up(const struct request *r)
 {
-    const int fd =
-        MHD_get_connection_info(r->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    char next;
-    if (recv(fd, &next, 1, MSG_PEEK | MSG_DONTWAIT) == 0)
-        shutdown(fd, SHUT_RD);
+    if (has_hung_up(r))
+        shutdown(r->fd, SHUT_RD);
 }
 
-static mhd_result begin(struct request *r, const char *path, const char *method)
+static mhd_result begin(struct request *r, const char *path, const char *method, bool was_cut)
 {
     struct error *err = &r->job.error;
     r->job.began = clock_ms();
@@ -149,8 +76,7 @@ static mhd_result begin(struct request *r, const char *path, const char *method)
 
     if (r->service->closed)
         error_set(err, STATUS_BUSY, "the server is stopping");
-    else if (authorize(r, path, err) && check_route(r, path, method, err) &&
-             (!r->route->open || prepare_upload(r, err)))
+    else if (admit(r, path, method, was_cut, err))
         return MHD_YES;
 
     /* A reply at this point closes the connection, and the body is never read. */
@@ -173,8 +99,20 @@ static bool settle_room(struct request *r)
     return true;
 }
 
-bool request_retry_upload(struct request *r)
+void request_evict_upload(struct request *r)
 {
+    if (pthread_mutex_trylock(&r->upload_lock) != 0)
+        return;
+    if (r->upload.buffer)
+        error_set(&r->job.error, STATUS_BUSY, "the upload was too slow while memory was short");
+    pool_release(r->service->place->pool, &r->upload.buffer);
+    pthread_mutex_unlock(&r->upload_lock);
+}
+
+bool request_retry_upload(struct request *r, bool last_chance)
+{
+    if (last_chance)
+        r->room_deadline = 0;
     if (!settle_room(r))
         return false;
     MHD_resume_connection(r->connection);
@@ -205,7 +143,7 @@ static mhd_result receive(struct request *r, const char *data, size_t *size)
         return MHD_YES;
     *size = 0;
     r->upload.received += piece.size;
-    client_sent(r->client, piece.size, r->upload.buffer ? r->upload.buffer->capacity : 0);
+    client_sent(r->client, r, piece.size, r->upload.buffer ? r->upload.buffer->capacity : 0);
     if (r->upload.received != declared_length(r))
         notice_hang_up(r);
     /* libmicrohttpd cannot reply in mid-upload, so an endless body can only be cut off. */
@@ -238,6 +176,18 @@ static bool may_submit(const struct request *r, struct error *err)
                 r->service->max_jobs);
 }
 
+/*
+ * Nothing watches a suspended socket. A client that only shut its sending side looks the same as
+ * one that left, so it is taken for gone only after a long wait.
+ */
+static bool open_job(struct job *job)
+{
+    const struct request *r = request_of(job);
+    if (clock_ms() - job->submitted > LONG_WAIT_MS && has_hung_up(r))
+        return FAIL(&job->error, STATUS_BUSY, "the client hung up while the request was queued");
+    return r->route->open(job);
+}
+
 static void submit(struct request *r)
 {
     struct job *job = &r->job;
@@ -246,7 +196,7 @@ static void submit(struct request *r)
     job->host_copied = r->upload.copied;
     job->max_wait = workplace_max_wait(r->service->place, &r->query);
     job->probe_only = r->route->probe_only;
-    job->open = r->route->open;
+    job->open = open_job;
     job->done = resume;
     r->submitted = true;
     r->service->jobs++;
@@ -257,9 +207,10 @@ static void submit(struct request *r)
     pipeline_submit(r->service->pipeline, job);
 }
 
-static size_t result_bytes(const struct job *job)
+static size_t reply_size(const struct request *r)
 {
-    size_t sum = 0;
+    const struct job *job = &r->job;
+    size_t sum = r->batch_room ? r->batch_room->capacity : 0;
     for (unsigned i = 0; job->results && i < job->file_count * job->output_count; i++)
         sum += job->results[i].body.size;
     return sum;
@@ -277,12 +228,20 @@ static mhd_result conclude(struct request *r)
 
     struct error *err = &r->job.error;
     if (!r->submitted && !err->status && r->route->open) {
+        /*
+         * Suspended now, the connection would be resumed with a read, and closed if the client had
+         * shut its sending side. libmicrohttpd calls again at once, no longer meaning to read.
+         */
+        if (!r->body_ended) {
+            r->body_ended = true;
+            return MHD_YES;
+        }
         if (may_submit(r, err)) {
             submit(r);
             return MHD_YES;
         }
     }
-    client_reads(r->client, result_bytes(&r->job));
+    client_reads(r->client, reply_size(r));
     return err->status ? reply_error(r, err) : r->route->reply(r);
 }
 
@@ -292,8 +251,13 @@ mhd_result request_handle(void *context, struct MHD_Connection *connection, cons
 {
     (void)version;
     struct request *r = *state;
-    if (r)
-        return *size ? receive(r, data, size) : conclude(r);
+    const bool was_cut = *state == &admit_cut_query;
+    if (r && !was_cut) {
+        pthread_mutex_lock(&r->upload_lock);
+        const mhd_result result = *size ? receive(r, data, size) : conclude(r);
+        pthread_mutex_unlock(&r->upload_lock);
+        return result;
+    }
 
     struct client *client =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
@@ -302,7 +266,9 @@ mhd_result request_handle(void *context, struct MHD_Connection *connection, cons
     r->service = context;
     r->connection = connection;
     r->client = client;
-    return begin(r, path, method);
+    r->fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    pthread_mutex_init(&r->upload_lock, NULL);
+    return begin(r, path, method, was_cut);
 }
 
 static void destroy(struct request *r)
@@ -312,6 +278,8 @@ static void destroy(struct request *r)
     job_clear(&r->job, pool);
     free(r->outputs);
     free(r->reply_memory);
+    pool_release(pool, &r->batch_room);
+    pthread_mutex_destroy(&r->upload_lock);
     free(r);
 }
 
@@ -321,7 +289,7 @@ void request_complete(void *context, struct MHD_Connection *connection, void **s
     (void)connection;
     struct service *service = context;
     struct request *r = *state;
-    if (!r)
+    if (!r || *state == &admit_cut_query)
         return;
     *state = NULL;
     client_idles(r->client);

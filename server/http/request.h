@@ -34,23 +34,26 @@ struct service {
 struct request {
     struct service *service;
     struct MHD_Connection *connection;
+    int fd;
     struct client *client;
     const struct route *route;
     char id[65];
     char method[16], path[96];   /* for the log, which outlives libmicrohttpd's own */
     const struct error *refusal; /* what the reply said, if it was an error */
-    bool submitted;
+    bool body_ended, submitted;
     _Atomic bool resumed; /* by the job's end or by request_give_up(), whichever came first */
     bool given_up;        /* a worker may still have the job, so the request is never freed */
 
     struct params query;
     char boundary[MAX_BOUNDARY + 1]; /* empty unless the body is a form */
+    pthread_mutex_t upload_lock;     /* held while a piece of the body, or its end, is handled */
     struct upload upload;
-    size_t room_wanted;     /* for the piece of the body that waits */
-    double room_deadline;   /* and until when */
-    struct params *outputs; /* a batch's; allocated */
-    struct job job;         /* job.error refuses the request, at any stage */
-    void *reply_memory;     /* allocated; what the reply needs until it is sent */
+    size_t room_wanted;        /* for the piece of the body that waits */
+    double room_deadline;      /* and until when */
+    struct params *outputs;    /* a batch's; allocated */
+    struct job job;            /* job.error refuses the request, at any stage */
+    void *reply_memory;        /* allocated; what the reply needs until it is sent */
+    struct buffer *batch_room; /* the pool's room for all that a batch allocates */
 };
 
 struct route {
@@ -73,12 +76,16 @@ static inline const char *request_header(const struct request *request, const ch
 }
 
 /* For the warden. Resumes the request if its upload has room now, or has waited long enough. */
-bool request_retry_upload(struct request *request);
+bool request_retry_upload(struct request *request, bool last_chance);
+
+/* For the warden. Takes an unfinished upload's buffer, unless it is being written at this moment.
+ */
+void request_evict_upload(struct request *request);
 
 /* For the warden. Answers the request without its job, unless that has just ended. */
 void request_give_up(struct request *request);
 
-/* libmicrohttpd's two callbacks. `context` is the service. */
+/* libmicrohttpd's two main callbacks. `context` is the service. */
 mhd_result request_handle(void *context, struct MHD_Connection *connection, const char *path,
                           const char *method, const char *version, const char *data, size_t *size,
                           void **state);

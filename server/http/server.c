@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "http/request.h"
+#include "http/admit.h"
 
 enum {
     /* Half of it is the most that one read takes of an upload. */
@@ -80,6 +80,7 @@ static struct MHD_Daemon *start_daemon(struct service *service, int fd, unsigned
         {MHD_OPTION_CONNECTION_LIMIT, connections, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, config->timeout, NULL},
+        {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)admit_screen_url, NULL},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)request_complete, service},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)track_connection, service->warden},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)unescape, NULL},

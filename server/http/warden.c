@@ -16,8 +16,6 @@ enum {
     STALL_MS = 1000,
     /* An upload must keep the pace that would fill its buffer in this time. */
     FILL_MS = 10000,
-    /* libmicrohttpd does not tell how far a reply has got, so it gets a time for its size. */
-    READ_BYTES_PER_MS = 50000,
     /* After the GPU is lost, jobs have this long to end with errors of their own. */
     LAST_WORDS_MS = 1000,
 };
@@ -28,7 +26,7 @@ struct client {
     enum phase { SENDING, AWAITING_ROOM, AWAITING_JOB, READING } phase;
     double due; /* after this it is behind */
     bool holds_memory;
-    struct request *request; /* while it awaits something */
+    struct request *request; /* while it sends a body, or awaits something */
     LIST_ENTRY(client) in_all;
     TAILQ_ENTRY(client) in_line;
 };
@@ -76,19 +74,19 @@ void client_begins(struct client *c)
 }
 
 /* Bytes earn time. Neither a burst nor a pause is remembered for longer than STALL_MS. */
-void client_sent(struct client *c, size_t bytes, size_t bytes_held)
+void client_sent(struct client *c, struct request *request, size_t bytes, size_t bytes_held)
 {
     const double now = clock_ms();
     const double earned = FILL_MS * (double)bytes / (double)MAX(bytes_held, MIB);
     const bool continues = c->phase == SENDING && c->holds_memory == (bytes_held > 0);
     const double due = continues ? fmax(c->due, now - STALL_MS) + earned : INFINITY;
-    set_phase(c, SENDING, fmin(due, now + STALL_MS), bytes_held > 0, NULL);
+    set_phase(c, SENDING, fmin(due, now + STALL_MS), bytes_held > 0, request);
 }
 
+/* libmicrohttpd does not tell how far a reply has got, so it gets a time for its size. */
 void client_reads(struct client *c, size_t bytes_held)
 {
-    const double due = clock_ms() + STALL_MS + (double)bytes_held / READ_BYTES_PER_MS;
-    set_phase(c, READING, due, bytes_held > 0, NULL);
+    set_phase(c, READING, clock_ms() + reading_time(bytes_held), bytes_held > 0, NULL);
 }
 
 void client_awaits_room(struct client *c, struct request *request)
@@ -134,20 +132,29 @@ static bool is_behind(const struct client *c, double now)
     return c->phase != SENDING || ioctl(c->fd, FIONREAD, &unread) != 0 || !unread;
 }
 
-/* The connection's own thread sees the socket end, and gives back what the request held. */
+/*
+ * For memory, an upload loses only its buffer, as a proxy would turn a closed connection into a
+ * 502. Otherwise the connection's own thread sees the socket end, and gives back what it held.
+ */
 static void cut_off_laggards(struct warden *w, bool memory_is_short)
 {
     const bool anyone = w->impatient || warden_is_crowded(w);
     const double now = clock_ms();
     if (!anyone && !memory_is_short)
         return;
-    for (struct client *c = LIST_FIRST(&w->clients); c; c = LIST_NEXT(c, in_all))
-        if ((anyone || c->holds_memory) && is_behind(c, now))
+    for (struct client *c = LIST_FIRST(&w->clients); c; c = LIST_NEXT(c, in_all)) {
+        if (!(anyone || c->holds_memory) || !is_behind(c, now))
+            continue;
+        if (!anyone && c->phase == SENDING)
+            request_evict_upload(c->request);
+        else
             shutdown(c->fd, SHUT_RDWR);
+    }
 }
 
 /*
- * Newest first, so that a crowd that has stalled does not stand before whoever comes next.
+ * Newest first, so that a crowd that has stalled does not stand before whoever comes next. When
+ * connections are short, only the first few may go on waiting.
  * Allocating may take long, so it lets go of the lock. A suspended connection cannot leave.
  */
 static void offer_room(struct warden *w)
@@ -155,11 +162,14 @@ static void offer_room(struct warden *w)
     struct line turn = TAILQ_HEAD_INITIALIZER(turn);
     TAILQ_CONCAT(&turn, &w->line, in_line);
     w->line_grew = false;
+    unsigned waiting = 0;
     for (struct client *c; (c = TAILQ_FIRST(&turn));) {
         struct request *request = c->request;
         TAILQ_REMOVE(&turn, c, in_line);
         pthread_mutex_unlock(&w->lock);
-        const bool resumed = request_retry_upload(request);
+        const bool last_chance = warden_is_crowded(w) && waiting >= w->crowd / 8;
+        const bool resumed = request_retry_upload(request, last_chance);
+        waiting += !resumed;
         pthread_mutex_lock(&w->lock);
         if (!resumed)
             TAILQ_INSERT_TAIL(&w->line, c, in_line);

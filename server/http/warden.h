@@ -31,8 +31,10 @@ void client_leave(struct client *client);
 /* What a client does next. Only its connection's thread calls these. */
 void client_idles(struct client *client);
 void client_begins(struct client *client);
-void client_sent(struct client *client, size_t bytes, size_t bytes_held);
 void client_reads(struct client *client, size_t bytes_held);
+
+/* If it then falls behind, the warden may call request_evict_upload(). */
+void client_sent(struct client *client, struct request *request, size_t bytes, size_t bytes_held);
 
 /* The request is suspended. The warden calls request_retry_upload() until that resumes it. */
 void client_awaits_room(struct client *client, struct request *request);

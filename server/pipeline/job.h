@@ -51,9 +51,10 @@ struct job {
     /* The pipeline's own. */
     double submitted;
     bool opened;
-    bool retried; /* see retry_later() */
+    unsigned retries; /* see retry_later() */
     unsigned next_file;
     _Atomic unsigned files_left;
+    _Atomic size_t result_bytes; /* that a batch's finished files hold */
     struct job *next;
 };
 

@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 
+enum { MAX_RETRIES = 3 };
+
 struct worker {
     struct pipeline *pipeline;
     pthread_t thread;
@@ -58,7 +60,7 @@ static void end_job(struct pipeline *p, struct job *job)
     if (p->config.place.backend->lost && job->opened) /* the GPU may have been given it */
         job->upload = NULL;
     pool_release(p->config.place.pool, &job->upload);
-    if (job->retried)
+    if (job->retries)
         pool_pause_lending(p->config.place.pool, false);
     job->done(job);
 }
@@ -117,16 +119,17 @@ static bool was_crowded_out(const struct job *job)
 
 /*
  * A job that needs nearly all the pool would never get it under a stream of small ones, whose
- * uploads are always in the way. So it gets one more try, after those that are queued now, and no
- * upload begins until it is over.
+ * uploads are always in the way. So it gets another try, after those that are queued now, and no
+ * upload begins until it is over. Those that had begun may come in behind it, and earn it one more.
  */
 static bool retry_later(struct pipeline *p, struct job *job)
 {
-    if (job->retried || job->file_count > 1 || !was_crowded_out(job))
+    if (job->file_count > 1 || !was_crowded_out(job) || job->retries == MAX_RETRIES ||
+        (job->retries && !pipeline_waiting(p)))
         return false;
-    job->retried = true;
+    if (!job->retries++)
+        pool_pause_lending(p->config.place.pool, true);
     job->next_file = 0;
-    pool_pause_lending(p->config.place.pool, true);
     requeue(p, job);
     return true;
 }
@@ -231,6 +234,7 @@ void pipeline_submit(struct pipeline *p, struct job *job)
 {
     job->submitted = clock_ms();
     const double deadline = job->submitted + job->max_wait;
+    pool_hand_to(p->config.place.pool, job->upload, HELD_BY_QUEUE);
 
     pthread_mutex_lock(&p->lock);
     const bool full = p->waiting >= p->config.queue_size + idle(p);

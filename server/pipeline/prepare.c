@@ -140,6 +140,26 @@ struct output *work_keeper(struct work *w, const struct output *leader)
     return NULL;
 }
 
+/* A batch keeps its results to the end, and its other files may add to them during the wait. */
+static bool acquire(const struct work *w, const struct claim *claims, size_t count, double deadline,
+                    struct error *err)
+{
+    const struct job *job = w->job;
+    const size_t input = (job->upload ? job->upload : job->frame)->capacity;
+    struct error refusal;
+    size_t results;
+    do {
+        results = job->result_bytes;
+        if (pool_acquire(w->place->pool, claims, count, input + results, deadline, &refusal))
+            return true;
+    } while (refusal.status == STATUS_BUSY && results != job->result_bytes);
+
+    if (refusal.status == STATUS_TOO_MANY_PIXELS && results)
+        error_prefix(&refusal, "with the batch's earlier results");
+    *err = refusal;
+    return false;
+}
+
 bool work_reserve(struct work *w, double deadline, struct error *err)
 {
     const struct backend *backend = w->place->backend;
@@ -181,8 +201,7 @@ bool work_reserve(struct work *w, double deadline, struct error *err)
     }
 
     const struct buffer *upload = w->job->upload;
-    const size_t held = (upload ? upload : w->job->frame)->capacity;
-    if (!pool_acquire(w->place->pool, claims, count, held, deadline, err))
+    if (!acquire(w, claims, count, deadline, err))
         return false;
     w->stats.pool_hit &= !upload || !upload->fresh;
     for (size_t i = 0; i < count; i++)

@@ -185,9 +185,11 @@ static void hand_over(struct work *w, struct output *o)
     struct buffer **body = o->encoder ? &o->encoded : &o->pixels;
     o->result->buffer = *body;
     *body = NULL;
-    pool_lend(w->place->pool, o->result->buffer);
+    pool_hand_to(w->place->pool, o->result->buffer, HELD_BY_CLIENT);
     if (o->encoder && w->job->file_count > 1)
         compact(w->place->pool, o->result);
+    if (o->result->buffer && w->job->file_count > 1)
+        w->job->result_bytes += o->result->buffer->capacity;
 }
 
 static void give_back(struct work *w)

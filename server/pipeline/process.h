@@ -19,6 +19,12 @@ static inline double workplace_max_wait(const struct workplace *place, const str
                                               : place->timeout_ms;
 }
 
+/* Milliseconds that a client has for a reply, after which it is behind. */
+static inline double reading_time(size_t bytes)
+{
+    return 1000 + (double)bytes / 50000;
+}
+
 /* The memory for an upload: the GPU's own kind if it may come to read it there. */
 static inline enum memory_kind workplace_upload_kind(const struct workplace *place,
                                                      bool maybe_frame)

@@ -141,12 +141,12 @@ def test_nothing_spills_to_disk(site):
 ])
 def test_early_refusals_reach_the_client(site, status, code, word):
     (site.root / "token").write_text("secret")
-    flag = {401: f"--token-file={site.root}/token", 413: "--max-body=1M", 503: "--pool-size=24M"}
+    flag = {401: f"--token-file={site.root}/token", 413: "--max-body=1M", 503: "--pool-size=12M"}
     site.start_server(flag[status], f"--frame-socket={site.root}/frames.sock")
     site.start_nginx(edits=[NO_RATE_LIMIT])
-    if status == 503:  # a shared buffer holds the share of the pool that uploads get
+    if status == 503:  # a shared buffer leaves no room for the upload
         camera = site.enter_context(contextlib.closing(Client(site.root / "frames.sock")))
-        assert camera.call(ALLOCATE, size=len(LARGE))["status"] == 200
+        assert camera.call(ALLOCATE, size=6 << 20)["status"] == 200
 
     url = URL + "&max_wait=0"
     with ThreadPoolExecutor(4) as pool:

@@ -1,5 +1,6 @@
 """The ways in which an image arrives: raw, chunked, and forms as each client writes them."""
 
+import contextlib
 import signal
 import socket
 
@@ -200,6 +201,9 @@ def test_an_abandoned_reply_gives_its_buffer_back(patient):
     ({"Transfer-Encoding": "chunked"}, b"%x\r\n%s\r\n0\r\n\r\n" % (len(FILE), FILE)),
 ], ids=["raw", "chunked"])
 def test_a_client_that_closes_its_half_still_gets_the_reply(server, headers, body):
-    with server.begin_post(URL, headers, body) as sock:
-        sock.shutdown(socket.SHUT_WR)
-        assert_arrived(read_reply(sock))
+    with contextlib.ExitStack() as stack:  # many, as a thread's only connection is a special case
+        sockets = [stack.enter_context(server.begin_post(URL, headers, body)) for _ in range(20)]
+        for sock in sockets:
+            sock.shutdown(socket.SHUT_WR)
+        for sock in sockets:
+            assert_arrived(read_reply(sock))

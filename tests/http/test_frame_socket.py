@@ -155,13 +155,13 @@ def test_buffers_are_their_owners_alone(client, path):
 def test_buffers_count_against_the_pool(server, client):
     first = client.call(ALLOCATE, size=20 << 20)["number"]
     assert server.status()["pool"]["in_use_bytes"] == 20 << 20
-    assert_refused(client.call(ALLOCATE, size=20 << 20), 503, "no room")
+    assert_refused(client.call(ALLOCATE, size=29 << 20), 503, "no room")
     assert_refused(client.call(ALLOCATE, size=2**64 - 1), 413, "--pool-size")
     assert_refused(client.call(ALLOCATE, size=0), 400, "got 0")
 
     assert client.call(RELEASE, source=first)["status"] == 200
     assert os.fstat(client.fds[first]).st_blocks == 0
-    assert client.call(ALLOCATE, size=20 << 20)["status"] == 200
+    assert client.call(ALLOCATE, size=29 << 20)["status"] == 200
 
 
 @cpu_only

@@ -1,10 +1,13 @@
 """--max-body, --max-pixels, --timeout, max_wait and the queue."""
 
+import signal
+import socket
 import struct
+import time
 import zlib
 
 import pytest
-from forms import batch, parts_of
+from forms import batch, field, file_part, form, parts_of
 from harness import exchange, query, read_reply, wait_until
 from reference import flat, jpeg, noise, png
 
@@ -80,9 +83,9 @@ def occupied(start):
     """Starts a server whose one worker has far more to do than any test waits for."""
     begun = []
 
-    def start_occupied(*flags):
+    def start_occupied(*flags, crops=256):
         server = start("--workers=1", *flags)
-        sock = submit(server, png(flat(4000, 4000, (9, 9))), crop=[(0, 0, 4000, 4000)] * 256,
+        sock = submit(server, png(flat(4000, 4000, (9, 9))), crop=[(0, 0, 4000, 4000)] * crops,
                       width=64, height=64, fit="fill", color="rgba", format="raw")
         begun.append((server, sock))
         server.wait_until_in_use(4000 * 4000)
@@ -103,6 +106,20 @@ def test_max_wait(occupied):
             assert int(reply.headers["Retry-After"]) > 0
         batch(server, [FILE], max_wait=1).refused(503, "busy", "max_wait")
         assert server.status()["queued"] == 1
+
+
+def test_work_that_went_stale_in_the_queue_is_not_done(occupied):
+    server = occupied("--timeout=1000", crops=12)
+    body, headers = form([file_part(FILE), field("outputs", '[{"max_wait": 100}]')])
+    late = server.begin_post("/v1/batch", {**headers, "Content-Length": len(body)}, body)
+    with late, submit(server, FILE) as gone:
+        wait_until(lambda: server.status()["queued"] == 2)
+        server.child.send_signal(signal.SIGSTOP)  # so that they wait, however fast the machine
+        gone.shutdown(socket.SHUT_WR)
+        time.sleep(1.1)
+        server.child.send_signal(signal.SIGCONT)
+        read_reply(late).refused(503, "busy", "100 ms")
+        read_reply(gone).refused(503, "busy", "hung up")
 
 
 def test_timeout_is_the_default_max_wait(occupied):

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
 
 import pytest
-from harness import PATIENCE, UnixConnection, clean_environment, exchange
+from harness import PATIENCE, UnixConnection, clean_environment, exchange, wait_until
 from reference import jpeg, noise
 
 pytestmark = pytest.mark.cpu_only
@@ -95,7 +95,12 @@ def test_request_lines_can_be_turned_down(start, which, statuses):
     assert [line["status"] for line in records(server)] == statuses
 
 
-def test_a_stalled_reader_of_the_log_stalls_no_request(target, tmp_path):
+def refuses(path):
+    with socket.socket(socket.AF_UNIX) as sock:
+        return sock.connect_ex(str(path)) != 0
+
+
+def test_a_stalled_reader_of_the_log_holds_up_neither_requests_nor_draining(target, tmp_path):
     count, path = 4000, "/" + "%01" * 90  # more than the log can hold back
     child = subprocess.Popen([target.program, *target.flags, f"--listen=unix:{tmp_path}/s"],
                              env=clean_environment(), stderr=subprocess.PIPE, text=True)
@@ -106,6 +111,8 @@ def test_a_stalled_reader_of_the_log_stalls_no_request(target, tmp_path):
             assert exchange(connection, "GET", path).status == 404
         metrics = exchange(connection, "GET", "/metrics").ok().body.decode()
         connection.close()
+        child.terminate()
+        wait_until(lambda: refuses(tmp_path / "s"))
     finally:
         child.terminate()
         written = child.stderr.read().count(" status=404 ")

@@ -94,15 +94,6 @@ def test_a_slow_upload_is_left_alone_while_there_is_room(start):
 
 
 @cpu_only
-def test_a_stalled_upload_gives_way_to_a_job(start, held):
-    server = start("--pool-size=100M", PATIENT)
-    stalled = held(server.begin_post("/v1/process", {"Content-Length": 40 * MIB}, b"x"))
-    server.wait_until_in_use(40 * MIB)
-    served(server, jpeg(flat(5000, 5000, (1, 2, 3))), width=8, filter="nearest")
-    assert stalled.recv(1) == b""
-
-
-@cpu_only
 def test_a_promised_body_takes_no_memory(start, held):
     server = start("--pool-size=100M", PATIENT)
     for _ in range(300):

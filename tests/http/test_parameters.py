@@ -137,3 +137,9 @@ def test_the_longest_side_of_a_jpeg(server):
 ], ids=["any case", "defaults", "no effect", "escaped", "hash", "stray"])
 def test_equal_spellings(server, query, same):
     assert send(server, query).ok().body == send(server, same).ok().body
+
+
+@pytest.mark.parametrize("count", [257, 2000, 4000])
+def test_far_too_many_crops_are_refused(server, count):
+    reply = server.post("/v1/process?" + "&".join(["crop=0,0,1,1"] * count), b"x")
+    reply.refused(400, "bad_parameter", "crop", "256")

@@ -167,7 +167,7 @@ TEST(clients_may_hold_half_unless_they_are_few)
     close_pool();
 }
 
-TEST(a_pause_refuses_new_loans_and_a_refusal_is_told_once)
+TEST(a_pause_refuses_new_loans_and_a_refusal_is_soon_forgotten)
 {
     open_pool(8 * MIB, 0);
     struct buffer *held = borrow(MIB), *larger = NULL;
@@ -178,10 +178,45 @@ TEST(a_pause_refuses_new_loans_and_a_refusal_is_told_once)
     assert_false(pool_is_short(pool));
 
     assert_null(borrow(MIB));
-    assert_true(pool_is_short(pool));
+    for (int tries = 0; !pool_is_short(pool); tries++) /* this thread may have been held up */
+        assert_true(tries < 100 && !borrow(MIB));
+    clock_sleep(150);
     assert_false(pool_is_short(pool));
     pool_pause_lending(pool, false);
     give(borrow(MIB));
+    close_pool();
+}
+
+TEST(small_loans_pass_a_large_one_only_for_a_while)
+{
+    open_pool(8 * MIB, 0);
+    struct buffer *held = borrow(2 * MIB), *small;
+    int passed = 0;
+    for (; passed < 100 && !borrow(3 * MIB) && (small = borrow(MIB)); passed++)
+        give(small);
+    assert_in_range(passed, 4, 99);
+
+    give(held);
+    require((held = borrow(3 * MIB)) && (small = borrow(MIB)));
+    give(small);
+    give(held);
+    close_pool();
+}
+
+TEST(shared_buffers_shrink_the_pool_and_take_no_share)
+{
+    open_pool(8 * MIB, 0);
+    struct buffer *first = NULL, *second = NULL, *third = NULL, *upload;
+    assert_true(pool_set_aside(pool, 4 * MIB, &first, &err));
+    require((upload = borrow(MIB)));
+    assert_null(borrow(2 * MIB));
+    assert_true(pool_set_aside(pool, 2 * MIB, &second, &err));
+    assert_false(pool_set_aside(pool, 4096, &third, &err));
+    assert_null(take(MEMORY_PLAIN, 3 * MIB));
+    assert_error(&err, STATUS_BUSY, "shared buffers");
+    give(upload);
+    give(first);
+    give(second);
     close_pool();
 }
 
@@ -257,10 +292,12 @@ TEST(threads_neither_deadlock_nor_pass_the_cap)
 RUN_TESTS(cmocka_unit_test(classes_waste_at_most_a_quarter),
           cmocka_unit_test(a_released_buffer_serves_the_next_claim_of_its_class),
           cmocka_unit_test(idle_buffers_make_way_for_another_class_oldest_first),
+          cmocka_unit_test(small_loans_pass_a_large_one_only_for_a_while),
+          cmocka_unit_test(shared_buffers_shrink_the_pool_and_take_no_share),
           cmocka_unit_test(room_for_a_codec_counts_without_a_buffer),
           cmocka_unit_test(device_memory_has_its_own_cap_only_on_a_card),
           cmocka_unit_test(claims_are_granted_all_or_none),
           cmocka_unit_test(clients_may_hold_half_unless_they_are_few),
-          cmocka_unit_test(a_pause_refuses_new_loans_and_a_refusal_is_told_once),
+          cmocka_unit_test(a_pause_refuses_new_loans_and_a_refusal_is_soon_forgotten),
           cmocka_unit_test(a_large_job_is_not_passed_by_small_ones),
           cmocka_unit_test(threads_neither_deadlock_nor_pass_the_cap))

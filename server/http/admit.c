@@ -1,0 +1,116 @@
+#include "http/admit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "http/routes.h"
+
+/* With some 2,000, libmicrohttpd runs out of a connection's memory and never answers. */
+enum { MAX_QUERY_FIELDS = 500 };
+
+char admit_cut_query;
+
+/* libmicrohttpd parses the query next, from these same bytes. */
+void *admit_screen_url(void *context, const char *url, struct MHD_Connection *connection)
+{
+    (void)context;
+    (void)connection;
+    char *at = strchr(url, '?');
+    for (int fields = 0; at && fields < MAX_QUERY_FIELDS; fields++)
+        at = strchr(at + 1, '&');
+    if (!at)
+        return NULL;
+    *at = '\0';
+    return &admit_cut_query;
+}
+
+static bool authorize(const struct request *r, const char *path, struct error *err)
+{
+    static const char scheme[] = "Bearer ";
+    const char *token = r->service->config->token;
+    if (!*token || (strncmp(path, "/v1/", 4) != 0 && strcmp(path, "/metrics") != 0))
+        return true;
+
+    const char *given = request_header(r, "Authorization");
+    if (!given || strncasecmp(given, scheme, strlen(scheme)) != 0)
+        return FAIL(err, STATUS_UNAUTHORIZED, "send the header Authorization: Bearer TOKEN");
+    given += strlen(scheme);
+    return token_matches(token, given + strspn(given, " ")) ||
+           FAIL(err, STATUS_UNAUTHORIZED, "the bearer token is wrong");
+}
+
+static bool check_route(const struct request *r, const char *path, const char *method,
+                        struct error *err)
+{
+    if (!r->route)
+        return FAIL(err, STATUS_NOT_FOUND, "there is no route %.80s; images go to /v1/process",
+                    path);
+    const bool allowed = r->route->open ? strcmp(method, "POST") == 0
+                                        : strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
+    return allowed || FAIL(err, STATUS_METHOD_NOT_ALLOWED, "%s takes %s, not %.20s", path,
+                           route_methods(r->route), method);
+}
+
+static mhd_result read_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+                                 const char *value)
+{
+    (void)kind;
+    struct request *r = context;
+    if (!*name && !value) /* a stray '&' */
+        return MHD_YES;
+    return params_set(&r->query, name, value ? value : "", &r->job.error) ? MHD_YES : MHD_NO;
+}
+
+uint64_t declared_length(const struct request *r)
+{
+    const char *length = request_header(r, "Content-Length");
+    return length && !request_header(r, "Transfer-Encoding") ? strtoull(length, NULL, 10) : 0;
+}
+
+static bool prepare_upload(struct request *r, struct error *err)
+{
+    const struct workplace *place = r->service->place;
+    const bool batch = r->route->is_batch;
+
+    params_init(&r->query);
+    MHD_get_connection_values(r->connection, MHD_GET_ARGUMENT_KIND, read_parameter, r);
+    if (err->status || (!batch && !params_finish(&r->query, err)) ||
+        !multipart_boundary(request_header(r, "Content-Type"), r->boundary, err))
+        return false;
+    if (batch && !*r->boundary)
+        return FAIL(err, STATUS_BAD_REQUEST,
+                    "/v1/batch takes a multipart form, as curl -F file=@a.jpg sends");
+
+    /* A batch may turn out to hold raw frames. */
+    r->upload = (struct upload){
+        .kind = workplace_upload_kind(place, batch || r->query.src_format),
+        .limit = r->service->config->max_body,
+        .expected = declared_length(r),
+        .wanted = SIZE_MAX,
+    };
+    if (!upload_check_length(&r->upload, r->upload.expected, err))
+        return false;
+    if (batch || !r->query.src_format)
+        return true;
+
+    struct source frame;
+    if (!source_from_params(&frame, &r->query, err) ||
+        !source_check_size(&frame, place->max_pixels, err))
+        return false;
+    if (!*r->boundary)
+        r->upload.wanted = frame.frame.size;
+    if (!r->upload.expected) /* growing would copy the pixels; a form's lines need a little more */
+        r->upload.expected = frame.frame.size + 4 * KIB;
+    return true;
+}
+
+bool admit(struct request *r, const char *path, const char *method, bool was_cut, struct error *err)
+{
+    if (!authorize(r, path, err) || !check_route(r, path, method, err))
+        return false;
+    if (was_cut)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "the query has over %d fields; crop may repeat %d times", MAX_QUERY_FIELDS,
+                    PARAMS_MAX_CROPS);
+    return !r->route->open || prepare_upload(r, err);
+}

@@ -1,0 +1,76 @@
+"""Batches, shared buffers and large uploads get their part of the pool, and no more."""
+
+import contextlib
+import os
+
+import pytest
+from forms import batch, field, file_part, form, parts_of
+from harness import query, read_reply, wait_until
+from reference import flat, jpeg
+from test_frame_socket import ALLOCATE, BODY, PARAMS, PROCESS, Client
+from test_overload import FRAME, FRAME_PARAMS, MIB, PATIENT, SMALL, resident, served
+
+pytestmark = pytest.mark.cpu_only
+
+
+@pytest.fixture
+def camera(start, tmp_path):
+    """A server with a pool of 64 MiB, and a client of its frame socket."""
+    server = start("--pool-size=64M", PATIENT, f"--frame-socket={tmp_path}/f")
+    with contextlib.closing(Client(tmp_path / "f")) as client:
+        yield server, client
+
+
+def test_shared_buffers_leave_the_rest_to_uploads(camera):
+    server, client = camera
+    assert client.call(ALLOCATE, size=32 * MIB)["status"] == 200
+    server.process(FRAME, **FRAME_PARAMS).ok()
+    large = jpeg(flat(4000, 4000, (1, 2, 3)))
+    server.process(large, width=8, filter="nearest").refused(503, "busy", "shared buffers")
+
+
+def test_shared_buffers_keep_no_descriptors(camera):
+    server, client = camera
+    for _ in range(100):
+        assert client.call(ALLOCATE, size=4096)["status"] == 200
+    assert len(os.listdir(f"/proc/{server.child.pid}/fd")) < 100
+
+
+def test_an_unread_frame_result_gives_way(camera):
+    server, client = camera
+    params = query(**dict(PARAMS, width=4200, filter="nearest"))
+    client.send(PROCESS, params, source=client.share(BODY)[0])
+    assert client.socket.recv(1)
+    served(server, FRAME, **FRAME_PARAMS)
+    server.wait_until_idle()
+
+
+def test_a_batch_whose_results_outgrow_the_pool_is_told_so(start):
+    server = start("--pool-size=16M", PATIENT)
+    parts = parts_of(batch(server, [SMALL] * 12, width=1000, format="raw", filter="nearest"))
+    errors = [part.json()["error"] for part in parts.values() if len(part.body) != 3000000]
+    assert 7 <= len(errors) <= 8
+    assert all(e["code"] == "too_many_pixels" and "earlier results" in e["message"] for e in errors)
+
+
+def test_the_records_of_many_small_batches_stay_within_the_bound(start):
+    server = start("--pool-size=32M", "--workers=2", PATIENT)
+    idle = resident(server, "VmRSS")
+    body, headers = form([file_part(b"junk")] * 64 + [field("outputs", "[" + "{}," * 15 + "{}]")])
+    with contextlib.ExitStack() as stack:
+        sockets = [stack.enter_context(server.begin_post(
+            "/v1/batch", {**headers, "Content-Length": len(body)}, body)) for _ in range(300)]
+        wait_until(lambda: not server.status()["queued"])
+        assert resident(server, "VmHWM") < idle + 32 * MIB + 128 * MIB
+        assert sockets[0].recv(8) == b"HTTP/1.1"
+    server.wait_until_idle()
+
+
+def test_a_stalled_upload_gives_way_to_a_job_and_is_told_why(start):
+    """A closed connection would reach a proxy's client as a 502."""
+    server = start("--pool-size=100M", PATIENT)
+    with server.begin_post("/v1/process", {"Content-Length": 40 * MIB}, b"x") as stalled:
+        server.wait_until_in_use(40 * MIB)
+        served(server, jpeg(flat(5000, 5000, (1, 2, 3))), width=8, filter="nearest")
+        stalled.sendall(bytes(40 * MIB - 1))
+        assert read_reply(stalled).refused(503, "busy", "too slow").headers["Retry-After"]
