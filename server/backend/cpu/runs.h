@@ -42,7 +42,7 @@ PIXEL_FN void read_pairs(enum pixel_format format, int channels, const struct co
     }
     for (int i = 0; i < 2 * pairs; i++)
         for (int c = 0; c < channels; c++)
-            *to++ = planes[c][i];
+            *to++ = planes[c][i]; // NOLINT(*uninitialized.Assign): the loop above filled them
 }
 
 /* The arguments are copies, so that the compiler need not fear that byte stores change them. */

@@ -46,7 +46,7 @@ __device__ __forceinline__ const T &load_shared(const T *from)
 template <typename T>
 __device__ __forceinline__ T from_lane(T value, int source)
 {
-    uint32_t words[sizeof(T) / sizeof(uint32_t)];
+    uint32_t words[sizeof(T) / sizeof(uint32_t)]; // NOLINT(*sizeof-expression): T may be one word
     memcpy(words, &value, sizeof value);
     for (uint32_t &word : words)
         word = __shfl_sync(~0U, word, source);
