@@ -93,7 +93,7 @@ static const struct rule {
     {size_conflict, BIT(WIDTH) | BIT(HEIGHT) | BIT(FIT)},
     {stack_conflict, BIT(WIDTH) | BIT(HEIGHT) | BIT(FIT) | BIT(CROP) | BIT(FORMAT)},
     {format_conflict, BIT(FORMAT)},
-    {scaling_conflict, BIT(FORMAT) | BIT(DTYPE)},
+    {scaling_conflict, BIT(DTYPE)},
     {numbers_conflict, 0},
     {frame_conflict, 0},
 };
@@ -118,6 +118,7 @@ bool params_inherit(struct params *params, const struct params *defaults, uint32
             params_init(&unset);
             params_copy(params, &unset, param);
             inherited &= ~(1U << param);
+            varied |= 1U << param;
         }
     }
     return true;

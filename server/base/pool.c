@@ -59,6 +59,12 @@ static void hand_to(struct pool *pool, struct buffer *buffer, enum holder holder
     pthread_cond_broadcast(&pool->changed);
 }
 
+/* Only for a lack that taking loans back could mend, as slow clients will lose theirs. */
+static void complain(struct pool *pool)
+{
+    pool->short_until = clock_ms() + 2 * COMPLAINT_MS;
+}
+
 /* The host's cap, less what is not coming back. */
 static size_t usable(const struct pool *pool)
 {
@@ -110,16 +116,17 @@ static bool await_turn(struct pool *pool, const struct waiter *me, double deadli
         const bool crowded_out = is_crowded_out(pool, me);
         crowded_since = crowded_out ? fmin(crowded_since, now) : INFINITY;
         stuck_since = is_stuck(pool, me) ? fmin(stuck_since, now) : INFINITY;
+        if (me->need[HOST] > usable(pool))
+            return false;
         if (crowded_out)
-            pool->short_until = now + 2 * COMPLAINT_MS;
+            complain(pool);
 
         /* Stuck jobs give up one at a time, as each may leave room for the rest. */
         if (now >= fmax(stuck_since, pool->last_yield) + COMPLAINT_MS) {
             pool->last_yield = now;
             return false;
         }
-        if (now >= fmin(deadline, crowded_since + CROWDED_PATIENCE_MS) ||
-            me->need[HOST] > usable(pool))
+        if (now >= fmin(deadline, crowded_since + CROWDED_PATIENCE_MS))
             return false;
         clock_wait_until(&pool->changed, &pool->lock,
                          crowded_out ? fmin(deadline, now + COMPLAINT_MS) : deadline);
@@ -176,13 +183,15 @@ bool pool_acquire(struct pool *pool, const struct claim *claims, size_t count, s
 }
 
 /* Clients may hold half of the pool, and leave the rest to work in. One among few, more. */
-static bool is_within_share(const struct pool *pool, size_t size, size_t own)
+static bool is_within_share(const struct pool *pool, size_t size, size_t others)
 {
-    const size_t others = lent(pool) - own;
     return others + size <= usable(pool) / 2 || others <= usable(pool) / 8;
 }
 
-/* Smaller loans may pass one that waits, but only until they add up to half of the pool. */
+/*
+ * Smaller loans may pass one that waits until they add up to half of the pool. Then they are held
+ * back while the queue drains, if that will let it in.
+ */
 static bool takes_its_turn(struct pool *pool, size_t size, bool has_room)
 {
     const double now = clock_ms();
@@ -190,9 +199,10 @@ static bool takes_its_turn(struct pool *pool, size_t size, bool has_room)
         pool->wanted.size = pool->wanted.passed = 0;
 
     if (size < pool->wanted.size) {
-        const bool passes = has_room && pool->wanted.passed < usable(pool) / 2;
-        pool->wanted.passed += passes ? size : 0;
-        return passes;
+        const bool held_back = pool->wanted.passed >= usable(pool) / 2 &&
+                               is_within_share(pool, pool->wanted.size, pool->held[HELD_BY_CLIENT]);
+        pool->wanted.passed += has_room && !held_back ? size : 0;
+        return has_room && !held_back;
     }
     pool->wanted.size = size;
     pool->wanted.until = has_room ? 0 : now + 2 * COMPLAINT_MS;
@@ -206,8 +216,6 @@ static bool conclude_loan(struct pool *pool, const struct claim *claim, enum hol
     if (granted) {
         stock_take(&pool->stock, claim, 1);
         hand_to(pool, *claim->buffer, holder);
-    } else {
-        pool->short_until = clock_ms() + 2 * COMPLAINT_MS;
     }
     pthread_mutex_unlock(&pool->lock);
 
@@ -228,9 +236,12 @@ bool pool_borrow(struct pool *pool, const struct claim *claim, const struct buff
                     size + held, host->capacity);
 
     pthread_mutex_lock(&pool->lock);
-    bool granted = host->in_use + size <= host->capacity && is_within_share(pool, size, held);
+    bool granted =
+        host->in_use + size <= host->capacity && is_within_share(pool, size, lent(pool) - held);
     if (!own && size <= usable(pool))
         granted = takes_its_turn(pool, size, granted && !pool->pauses);
+    if (!granted && size + held <= usable(pool))
+        complain(pool);
     return conclude_loan(pool, claim, HELD_BY_CLIENT, granted, err);
 }
 
@@ -238,8 +249,10 @@ bool pool_set_aside(struct pool *pool, size_t size, struct buffer **room, struct
 {
     const struct pool_usage *host = &pool->stock.budgets[HOST];
     pthread_mutex_lock(&pool->lock);
-    const bool granted =
-        size <= host->capacity - host->in_use && size + host->capacity / 4 <= usable(pool);
+    const bool allowed = size + host->capacity / 4 <= usable(pool);
+    const bool granted = allowed && size <= host->capacity - host->in_use;
+    if (allowed && !granted)
+        complain(pool);
     return conclude_loan(pool, &(struct claim){MEMORY_OUTSIDE, size, room}, HELD_FOR_GOOD, granted,
                          err);
 }

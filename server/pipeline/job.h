@@ -41,6 +41,7 @@ struct job {
     unsigned file_count;
     const struct params *outputs;
     unsigned output_count;
+    _Atomic size_t kept_bytes; /* of the pool, until the reply; a batch's results add to it */
 
     /* On any thread, once, when the job ends. The job is then the submitter's again. */
     void (*done)(struct job *job);
@@ -50,11 +51,10 @@ struct job {
 
     /* The pipeline's own. */
     double submitted;
-    bool opened;
+    bool had_to_wait, opened;
     unsigned retries; /* see retry_later() */
     unsigned next_file;
     _Atomic unsigned files_left;
-    _Atomic size_t result_bytes; /* that a batch's finished files hold */
     struct job *next;
 };
 

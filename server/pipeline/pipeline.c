@@ -238,9 +238,10 @@ void pipeline_submit(struct pipeline *p, struct job *job)
 
     pthread_mutex_lock(&p->lock);
     const bool full = p->waiting >= p->config.queue_size + idle(p);
+    job->had_to_wait = p->queued >= idle(p);
     if (!full)
         push(p, job);
-    if (!full && p->queued > idle(p) && deadline < p->next_deadline)
+    if (!full && job->had_to_wait && deadline < p->next_deadline)
         pthread_cond_signal(&p->deadline_came);
     pthread_mutex_unlock(&p->lock);
 

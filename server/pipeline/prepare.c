@@ -147,15 +147,15 @@ static bool acquire(const struct work *w, const struct claim *claims, size_t cou
     const struct job *job = w->job;
     const size_t input = (job->upload ? job->upload : job->frame)->capacity;
     struct error refusal;
-    size_t results;
+    size_t kept;
     do {
-        results = job->result_bytes;
-        if (pool_acquire(w->place->pool, claims, count, input + results, deadline, &refusal))
+        kept = job->kept_bytes;
+        if (pool_acquire(w->place->pool, claims, count, input + kept, deadline, &refusal))
             return true;
-    } while (refusal.status == STATUS_BUSY && results != job->result_bytes);
+    } while (refusal.status == STATUS_BUSY && kept != job->kept_bytes);
 
-    if (refusal.status == STATUS_TOO_MANY_PIXELS && results)
-        error_prefix(&refusal, "with the batch's earlier results");
+    if (refusal.status == STATUS_TOO_MANY_PIXELS && kept)
+        error_prefix(&refusal, "with what the batch holds");
     *err = refusal;
     return false;
 }

@@ -189,7 +189,7 @@ static void hand_over(struct work *w, struct output *o)
     if (o->encoder && w->job->file_count > 1)
         compact(w->place->pool, o->result);
     if (o->result->buffer && w->job->file_count > 1)
-        w->job->result_bytes += o->result->buffer->capacity;
+        w->job->kept_bytes += o->result->buffer->capacity;
 }
 
 static void give_back(struct work *w)

@@ -116,6 +116,7 @@ def test_the_query_gives_defaults_where_they_apply(server, defaults, output, mea
 @cpu_only
 @pytest.mark.parametrize("defaults, output, named", [
     ({"format": "npy", "mean": 0.5}, {"width": 9}, "mean"),
+    ({"mean": 0.5}, {"format": "npy"}, "mean"),
     ({"format": "jpeg", "color": "rgba"}, {"width": 9}, "rgba"),
     ({"dtype": "f32"}, {"width": 9}, "dtype"),
     ({"fit": "cover"}, {"format": "png"}, "fit"),

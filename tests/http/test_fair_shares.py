@@ -50,7 +50,28 @@ def test_a_batch_whose_results_outgrow_the_pool_is_told_so(start):
     parts = parts_of(batch(server, [SMALL] * 12, width=1000, format="raw", filter="nearest"))
     errors = [part.json()["error"] for part in parts.values() if len(part.body) != 3000000]
     assert 7 <= len(errors) <= 8
-    assert all(e["code"] == "too_many_pixels" and "earlier results" in e["message"] for e in errors)
+    assert all(e["code"] == "too_many_pixels" and "batch holds" in e["message"] for e in errors)
+
+
+def test_a_batchs_records_count_in_what_it_could_ever_have(start):
+    server = start("--pool-size=16M", "--workers=1", PATIENT)
+    outputs = [{"width": 100 + i} for i in range(16)]
+    parts = parts_of(batch(server, [SMALL] * 64, outputs, format="raw", filter="nearest"))
+    failed = [part for part in parts.values() if "Pinpix-Stats" not in part.headers]
+    assert {part.json()["error"]["code"] for part in failed} == {"too_many_pixels"}
+
+
+def test_a_batch_is_served_beside_an_upload_that_fills_the_clients_share(start):
+    server = start("--pool-size=64M", PATIENT)
+    body, headers = form([file_part(SMALL)] * 2)
+    headers["Content-Length"] = len(body)
+    with server.begin_post("/v1/batch", headers, body[:-1]) as small:
+        server.wait_until_in_use(1)
+        with server.begin_post("/v1/process", {"Content-Length": 33 * MIB}, b"x"):
+            server.wait_until_in_use(33 * MIB)
+            small.sendall(body[-1:])
+            assert [part.image().size for part in parts_of(read_reply(small)).values()] == [
+                (20, 20)] * 2
 
 
 def test_the_records_of_many_small_batches_stay_within_the_bound(start):

@@ -122,6 +122,11 @@ def test_work_that_went_stale_in_the_queue_is_not_done(occupied):
         read_reply(gone).refused(503, "busy", "hung up")
 
 
+def test_an_outputs_max_wait_does_not_count_the_reading_of_the_form(start):
+    parts = parts_of(batch(start(), [FILE.ljust(8 << 20, b"\1")], [{"max_wait": 0}]))
+    assert "Pinpix-Stats" in parts["0-0"].headers
+
+
 def test_timeout_is_the_default_max_wait(occupied):
     with submit(occupied("--timeout=2"), FILE) as sock:
         read_reply(sock).refused(503, "busy", "2000 ms")

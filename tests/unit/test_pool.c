@@ -187,14 +187,22 @@ TEST(a_pause_refuses_new_loans_and_a_refusal_is_soon_forgotten)
     close_pool();
 }
 
-TEST(small_loans_pass_a_large_one_only_for_a_while)
+/* How many small loans pass a large one that keeps asking, up to 100. */
+static int count_passing(void)
+{
+    int passed = 0;
+    for (struct buffer *small; passed < 100 && !borrow(3 * MIB) && (small = borrow(MIB)); passed++)
+        give(small);
+    return passed;
+}
+
+TEST(small_loans_are_held_back_for_a_large_one_if_that_helps)
 {
     open_pool(8 * MIB, 0);
     struct buffer *held = borrow(2 * MIB), *small;
-    int passed = 0;
-    for (; passed < 100 && !borrow(3 * MIB) && (small = borrow(MIB)); passed++)
-        give(small);
-    assert_in_range(passed, 4, 99);
+    assert_int_equal(count_passing(), 100);
+    pool_hand_to(pool, held, HELD_BY_QUEUE);
+    assert_in_range(count_passing(), 0, 99);
 
     give(held);
     require((held = borrow(3 * MIB)) && (small = borrow(MIB)));
@@ -209,11 +217,12 @@ TEST(shared_buffers_shrink_the_pool_and_take_no_share)
     struct buffer *first = NULL, *second = NULL, *third = NULL, *upload;
     assert_true(pool_set_aside(pool, 4 * MIB, &first, &err));
     require((upload = borrow(MIB)));
-    assert_null(borrow(2 * MIB));
     assert_true(pool_set_aside(pool, 2 * MIB, &second, &err));
     assert_false(pool_set_aside(pool, 4096, &third, &err));
     assert_null(take(MEMORY_PLAIN, 3 * MIB));
     assert_error(&err, STATUS_BUSY, "shared buffers");
+    assert_null(borrow(3 * MIB));
+    assert_false(pool_is_short(pool));
     give(upload);
     give(first);
     give(second);
@@ -292,7 +301,7 @@ TEST(threads_neither_deadlock_nor_pass_the_cap)
 RUN_TESTS(cmocka_unit_test(classes_waste_at_most_a_quarter),
           cmocka_unit_test(a_released_buffer_serves_the_next_claim_of_its_class),
           cmocka_unit_test(idle_buffers_make_way_for_another_class_oldest_first),
-          cmocka_unit_test(small_loans_pass_a_large_one_only_for_a_while),
+          cmocka_unit_test(small_loans_are_held_back_for_a_large_one_if_that_helps),
           cmocka_unit_test(shared_buffers_shrink_the_pool_and_take_no_share),
           cmocka_unit_test(room_for_a_codec_counts_without_a_buffer),
           cmocka_unit_test(device_memory_has_its_own_cap_only_on_a_card),
