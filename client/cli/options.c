@@ -132,6 +132,11 @@ static unsigned read_option(struct options *options, char ***word)
         exit(EXIT_SUCCESS);
     }
     for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
+        if (flag->kind != SWITCH && *flag->alias && !strncmp(name, flag->alias, 2) && name[2] &&
+            name[2] != '=') {
+            set_flag(options, flag, name + 2); /* as in -j4 */
+            return flag->commands;
+        }
         if (!spells(name, flag->name) && !spells(name, flag->alias))
             continue;
         if (flag->kind != SWITCH)

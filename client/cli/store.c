@@ -96,23 +96,33 @@ static int replace(const char *path, const struct stat *old, const void *data, s
     return error;
 }
 
+static bool is_standard_output(const struct stat *file)
+{
+    struct stat out;
+    return fstat(STDOUT_FILENO, &out) == 0 && out.st_dev == file->st_dev &&
+           out.st_ino == file->st_ino;
+}
+
 static int write_file(const char *path, const void *data, size_t size)
 {
-    struct stat old;
+    struct stat old, link;
     const bool exists = stat(path, &old) == 0;
-    struct stat out;
-    if (exists && fstat(STDOUT_FILENO, &out) == 0 && out.st_dev == old.st_dev &&
-        out.st_ino == old.st_ino)
-        return write_all(STDOUT_FILENO, data, size); /* as /dev/stdout, which may be appending */
+    if (exists && is_standard_output(&old)) /* as /dev/stdout, which may be appending */
+        return write_all(STDOUT_FILENO, data, size);
     if (exists && !S_ISREG(old.st_mode))
         return write_and_close(open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY), data, size);
 
-    /* Signals wait, so that Ctrl-C leaves no temporary file. A link is followed, not replaced. */
+    /* A link is followed, never replaced. One that leads nowhere is an error. */
+    char *real = realpath(path, NULL);
+    int error = real ? 0 : errno;
+    if (error && lstat(path, &link) == 0)
+        return error;
+
+    /* Signals wait, so that Ctrl-C leaves no temporary file. */
     sigset_t all, before;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
-    char *real = realpath(path, NULL);
-    const int error = replace(real ? real : path, exists ? &old : NULL, data, size);
+    error = replace(real ? real : path, exists ? &old : NULL, data, size);
     free(real);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return error;

@@ -69,6 +69,12 @@ def test_standard_input_and_output(pinpix, server, photo):
     assert json.loads(done.stderr)["output"]["width"] == 9
 
 
+def test_a_short_options_value_may_follow_at_once(pinpix, server, photo, tmp_path):
+    pinpix("process a.jpg -j4 -ob.jpg")
+    assert (tmp_path / "b.jpg").read_bytes() == expected(server, photo, format="jpeg")
+    assert "--jobs" in pinpix("process a.jpg -j0 -ob.jpg", 2).stderr
+
+
 def test_stats(pinpix, tmp_path):
     table = pinpix("process a.jpg -o b.png --width 32 --stats").stdout
     assert table.startswith("a.jpg: jpeg 64x48 -> png 32x24x3\n")
@@ -154,10 +160,17 @@ def test_links_modes_and_pipes_are_kept(pinpix, server, photo, tmp_path):
         assert pipe.read() == expected(server, photo, width=8)
 
 
+def test_a_link_that_leads_nowhere_is_kept(pinpix):
+    os.symlink("missing.jpg", "link.jpg")
+    assert "No such file" in pinpix("process a.jpg -o link.jpg", 1).stderr
+    assert os.readlink("link.jpg") == "missing.jpg"
+
+
 def test_dev_stdout_may_be_appending(server, photo, tmp_path):
     (tmp_path / "log").write_bytes(b"before")
+    (tmp_path / "stdout").symlink_to("/proc/self/fd/1")  # its own, in case it is replaced
     with open(tmp_path / "log", "ab") as log:
-        command = [PROGRAM, "--server", server.url, "process", photo, "-o", "/dev/stdout"]
+        command = [PROGRAM, "--server", server.url, "process", photo, "-o", tmp_path / "stdout"]
         subprocess.run(command, stdout=log, env=clean_environment(), check=True, timeout=PATIENCE)
     assert (tmp_path / "log").read_bytes() == b"before" + expected(server, photo)
 
