@@ -60,6 +60,23 @@ static void send_status(struct connection *c, uint64_t tag, const struct error *
                err->status ? report_error(err) : NULL, (struct bytes){0}, -1);
 }
 
+static void observe(const struct connection *c, uint64_t tag, const struct error *err,
+                    const struct job *job)
+{
+    char id[24];
+    snprintf(id, sizeof id, "%" PRIu64, tag);
+    observe_request(&(struct outcome){
+        .id = id, .route = "frame", .error = err, .abandoned = !c->writing, .job = job});
+}
+
+/* For a request that makes no job. Only a refusal is logged and counted. */
+static void conclude(struct connection *c, uint64_t tag, const struct error *err)
+{
+    send_status(c, tag, err);
+    if (err->status)
+        observe(c, tag, err, &(struct job){.began = clock_ms()});
+}
+
 /* The link holds NULL if this client has no such buffer. */
 static struct shared **find_buffer(struct connection *c, uint32_t number, struct error *err)
 {
@@ -79,7 +96,7 @@ static void greet(struct connection *c, const struct frame_request *request, con
     else if (*c->config->token && !token_matches(c->config->token, token))
         error_set(&err, STATUS_UNAUTHORIZED, "the token is missing or wrong");
     c->greeted = c->reading = !err.status;
-    send_status(c, request->tag, &err);
+    conclude(c, request->tag, &err);
 }
 
 static void allocate(struct connection *c, const struct frame_request *request)
@@ -92,7 +109,7 @@ static void allocate(struct connection *c, const struct frame_request *request)
     else
         s = shared_create(c->config->place, request->size, &err);
     if (!s) {
-        send_status(c, request->tag, &err);
+        conclude(c, request->tag, &err);
         return;
     }
     s->number = ++c->last_number;
@@ -121,7 +138,7 @@ static void release(struct connection *c, const struct frame_request *request)
         (*link)->given_up = true;
         unlink_buffer(c, link);
     }
-    send_status(c, request->tag, &err);
+    conclude(c, request->tag, &err);
 }
 
 static bool use_buffer(struct connection *c, uint32_t number, struct shared **use,
@@ -167,10 +184,7 @@ static void finish_call(struct connection *c, struct call *call)
                    report_stats(place->backend, result),
                    call->target ? (struct bytes){0} : result->body, -1);
 
-    char id[24];
-    snprintf(id, sizeof id, "%" PRIu64, call->tag);
-    observe_request(&(struct outcome){
-        .id = id, .route = "frame", .error = err, .abandoned = !c->writing, .job = job});
+    observe(c, call->tag, err, job);
     job_clear(job, place->pool);
     shared_drop(place, call->source);
     shared_drop(place, call->target);
@@ -210,7 +224,7 @@ static void process(struct connection *c, const struct frame_request *request, c
 {
     struct call *call = calloc(1, sizeof *call);
     if (!call) {
-        send_status(c, request->tag, &(struct error){STATUS_INTERNAL, "out of memory"});
+        conclude(c, request->tag, &(struct error){STATUS_INTERNAL, "out of memory"});
         return;
     }
     struct job *job = &call->job;
@@ -249,7 +263,7 @@ static void take_request(struct connection *c)
     else if (request.verb == FRAME_PROCESS)
         process(c, &request, text);
     else
-        send_status(c, request.tag, &(struct error){STATUS_BAD_REQUEST, "unknown request"});
+        conclude(c, request.tag, &(struct error){STATUS_BAD_REQUEST, "unknown request"});
 }
 
 void connection_serve(const struct frames_config *config, int fd, int stop_fd)

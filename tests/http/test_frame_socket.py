@@ -10,7 +10,7 @@ import threading
 
 import pytest
 from frames import Frame
-from harness import PATIENCE, query
+from harness import PATIENCE, query, wait_until
 
 MAGIC = 0x31465050
 HELLO, ALLOCATE, RELEASE, PROCESS = 1, 2, 3, 4
@@ -237,6 +237,8 @@ def test_the_token_guards_it_and_sigterm_closes_it(start, tmp_path):
         refused = Client(path, token)
         assert_refused(refused.hello, 401, "token")
         assert refused.is_closed()
+    wait_until(lambda: server.log(requests=True).count("path=frame status=401") == 2)
+    assert "sesam" not in server.log(requests=True)
 
     client = Client(path, "sesame")
     client.send(PROCESS, query(**PARAMS), source=client.share(BODY)[0])
