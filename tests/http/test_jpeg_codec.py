@@ -165,7 +165,7 @@ def test_under_mixed_load_requests_share_launches_and_nothing_else(forced):
 
 
 def test_a_download_that_ends_in_zeros_is_refused(forced):
-    file = jpeg(noise(64, 64), 98)
+    file = jpeg(noise(64, 64), quality=98)
     for server in (forced, forced.twin):
         server.process(file[:2000].ljust(1 << 16, b"\0")).refused(422, "bad_image", "missing")
 
