@@ -19,7 +19,14 @@ NVCC := $(firstword $(shell command -v nvcc) \
 endif
 
 ifdef NVCC
-CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
+# nvcc cannot find its own toolkit when it is called through a link.
+override NVCC := $(foreach w,$(NVCC),$(or $(filter %/nvcc,$(realpath $(shell command -v -- $(w)))),$(w)))
+# It may also be a script that lies outside the toolkit, so ask it where it really runs from.
+CUDA_BIN := $(shell $(NVCC) --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/.* _HERE_=//p')
+# Checked only when something is built: nvcc needs gcc, which `make run` may have yet to install.
+check_nvcc = $(if $(CUDA_BIN),,$(error $(NVCC) does not run. Name another with NVCC=PATH, or \
+	build without CUDA with NVCC=))
+CUDA_ROOT := $(abspath $(CUDA_BIN)/..)
 CUDA_ROOTS := $(CUDA_ROOT) $(CUDA_ROOT)/targets/$(shell uname -m)-linux
 # 1002 for 10.2, and so on.
 CUDA_VERSION := $(shell $(NVCC) --version | sed -n 's/.*release \([0-9]*\)\.\([0-9]*\).*/\1 \2/p' | \
@@ -74,7 +81,7 @@ say = $(if $(V),,@printf '%-5s %s\n' $(1) $@; )mkdir -p $(@D) && $(NOTHING)
 SETTINGS := $(BUILD)/settings
 FLAGS_NOW := $(CC) $(CXX) $(NVCC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_NVCCFLAGS)
 $(SETTINGS): FORCE
-	@mkdir -p $(@D); now='$(FLAGS_NOW)'; \
+	@$(check_nvcc)mkdir -p $(@D); now='$(FLAGS_NOW)'; \
 		[ "$$now" = "$$(cat $@ 2>/dev/null)" ] || echo "$$now" > $@
 
 .PHONY: FORCE

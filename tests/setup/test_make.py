@@ -103,3 +103,32 @@ def test_a_build_without_nvcc_warns_and_installs_nothing(tmp_path):
     steps = subprocess.check_output(make("-n", "NVCC=", f"BUILD={tmp_path}"), text=True)
     assert "nvcc was not found" in steps and "absent.c" in steps
     assert "install-deps" not in steps
+
+
+def test_an_nvcc_that_does_not_run_is_named_after_the_installer_had_its_turn(tmp_path):
+    command = make("-n", "run", f"NVCC={tmp_path}/nvcc", f"BUILD={tmp_path}")
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode != 0 and f"{tmp_path}/nvcc does not run" in result.stderr
+    assert "install-deps.sh run" in result.stdout
+
+
+@pytest.mark.parametrize("kind, named", [("script", False), ("link", True)])
+def test_the_toolkit_is_found_behind_a_stand_in_for_nvcc(tmp_path, kind, named):
+    real = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin", "nvcc")
+    if not real.exists():
+        pytest.skip(f"there is no {real}")
+    nvcc = tmp_path / "bin" / "nvcc"
+    nvcc.parent.mkdir()
+    if kind == "link":
+        nvcc.symlink_to(real)
+    else:
+        nvcc.write_text(f'#!/bin/sh\nexec {real} "$@"\n')
+        nvcc.chmod(0o755)
+
+    # This program has C that includes the toolkit's headers, kernels, and the runtime library.
+    program = tmp_path / "build" / "tests" / "check-kernels"
+    choice = [f"NVCC={nvcc}"] if named else []
+    env = {"PATH": os.environ["PATH"] if named else f"{nvcc.parent}:{os.environ['PATH']}"}
+    settings = [f"BUILD={tmp_path}/build", "CUDA_ARCHS=75", "CFLAGS=-O0", *choice]
+    subprocess.run(make(*settings, program), env=env, check=True)
+    assert b"cudaLaunchKernel" in program.read_bytes()
