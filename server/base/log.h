@@ -10,7 +10,7 @@ enum log_level { LEVEL_INFO, LEVEL_WARNING, LEVEL_ERROR };
 /* Call it before there are threads. */
 void log_set_format(enum log_format format);
 
-/* Returns once the line is written, and all that were queued before it. */
+/* Returns once the line and all before it are written, or the log's reader has stalled. */
 void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2);
 
 #define log_info(...) log_line(LEVEL_INFO, __VA_ARGS__)
@@ -35,7 +35,7 @@ void log_add_ms(struct log_record *record, const char *key, double ms);
 /* Never waits for the log's reader: if that is far behind, the line is dropped and counted. */
 void log_queue(struct log_record *record);
 
-/* Writes what is queued. */
+/* Waits for what is queued, as log_line() does. */
 void log_flush(void);
 
 #endif

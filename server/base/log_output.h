@@ -4,7 +4,10 @@
 
 #include "common/util.h"
 
-/* Writes the lines that wait, and then this one, which may be empty. */
+/*
+ * Returns once the lines that wait are written, and then this one, which may be empty; or once the
+ * reader has taken nothing for two seconds, so that it cannot keep the process from ending.
+ */
 void log_output_now(struct bytes line);
 
 /* Leaves the line to a thread that writes many at a time, or drops it if too many wait. */

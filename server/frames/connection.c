@@ -1,10 +1,12 @@
 #include "frames/connection.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/queue.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -14,6 +16,9 @@
 #include "frames/wire.h"
 #include "pipeline/observe.h"
 #include "pipeline/report.h"
+#include "pipeline/watchdog.h"
+
+enum { GPU_CHECK_MS = 250 };
 
 /* A FRAME_PROCESS on its way. It keeps its buffers alive, whatever becomes of the client. */
 struct call {
@@ -22,7 +27,9 @@ struct call {
     uint64_t tag;
     struct params params;
     struct shared *source, *target;
-    struct call *next;
+    bool answered; /* ahead of its job's end */
+    LIST_ENTRY(call) in_flight;
+    struct call *next; /* among the finished */
 };
 
 struct connection {
@@ -32,6 +39,7 @@ struct connection {
     bool reading; /* requests are still taken */
     bool writing; /* the client still takes replies */
     struct shared *buffers;
+    LIST_HEAD(, call) calls;
     unsigned buffer_count, in_flight;
     uint32_t last_number;
 
@@ -170,10 +178,9 @@ static bool read_call(struct call *call, const struct frame_request *request, ch
            (!request->target || use_buffer(c, request->target, &call->target, err));
 }
 
-static void finish_call(struct connection *c, struct call *call)
+static void answer(struct connection *c, const struct call *call)
 {
-    const struct workplace *place = c->config->place;
-    struct job *job = &call->job;
+    const struct job *job = &call->job;
     const struct result *result = job->results;
     const struct error *err = job->error.status ? &job->error : &result->error;
 
@@ -181,15 +188,32 @@ static void finish_call(struct connection *c, struct call *call)
         send_status(c, call->tag, err);
     else
         send_reply(c, (struct frame_reply){.status = 200, .tag = call->tag},
-                   report_stats(place->backend, result),
+                   report_stats(c->config->place->backend, result),
                    call->target ? (struct bytes){0} : result->body, -1);
-
     observe(c, call->tag, err, job);
-    job_clear(job, place->pool);
+}
+
+static void finish_call(struct connection *c, struct call *call)
+{
+    const struct workplace *place = c->config->place;
+    if (!call->answered)
+        answer(c, call);
+    job_clear(&call->job, place->pool);
     shared_drop(place, call->source);
     shared_drop(place, call->target);
+    LIST_REMOVE(call, in_flight);
     free(call);
     c->in_flight--;
+}
+
+/* Their jobs may never end. Those are still the workers', so they are neither read nor freed. */
+static void give_up_on_calls(struct connection *c)
+{
+    for (struct call *call = LIST_FIRST(&c->calls); call; call = LIST_NEXT(call, in_flight)) {
+        if (!call->answered)
+            conclude(c, call->tag, &GPU_LOST);
+        call->answered = true;
+    }
 }
 
 static void hand_back(struct job *job)
@@ -231,6 +255,7 @@ static void process(struct connection *c, const struct frame_request *request, c
     call->connection = c;
     call->tag = request->tag;
     job->began = clock_ms();
+    LIST_INSERT_HEAD(&c->calls, call, in_flight);
     c->in_flight++;
     if (!read_call(call, request, query, &job->error)) {
         finish_call(c, call);
@@ -282,16 +307,23 @@ void connection_serve(const struct frames_config *config, int fd, int stop_fd)
         return;
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
 
+    double give_up_at = INFINITY;
     while (c.reading || c.in_flight) {
         /* A camera may rest for hours, but a stranger may not. */
+        const int rest = c.greeted ? -1 : patience;
         struct pollfd events[] = {{c.wake_fd, POLLIN, 0}, {stop_fd, POLLIN, 0}, {fd, POLLIN, 0}};
-        const int ready = poll(events, c.reading ? 3 : 1, c.greeted ? -1 : patience);
+        const int ready = poll(events, c.reading ? 3 : 1, c.in_flight ? GPU_CHECK_MS : rest);
         if (events[0].revents)
             finish_calls(&c);
-        if (ready == 0 || events[1].revents)
+        if ((ready == 0 && !c.greeted) || events[1].revents)
             c.reading = false;
         if (c.reading && events[2].revents)
             take_request(&c);
+        if (config->place->backend->lost) {
+            give_up_at = fmin(give_up_at, clock_ms() + LAST_WORDS_MS);
+            if (clock_ms() >= give_up_at)
+                give_up_on_calls(&c);
+        }
     }
     while (c.buffers)
         unlink_buffer(&c, &c.buffers);

@@ -16,6 +16,7 @@
 #include "http/reply.h"
 #include "http/routes.h"
 #include "pipeline/observe.h"
+#include "pipeline/watchdog.h"
 
 /*
  * A proxy that is cut off in mid-upload reports 502 instead of our refusal, so a refused body is
@@ -219,11 +220,9 @@ static size_t reply_size(const struct request *r)
 /* The body has ended, or the job has. */
 static mhd_result conclude(struct request *r)
 {
-    static const struct error gpu_lost = {STATUS_INTERNAL,
-                                          "the GPU has failed, and the server is stopping"};
     if (r->given_up) {
         client_reads(r->client, 0);
-        return reply_error(r, &gpu_lost);
+        return reply_error(r, &GPU_LOST);
     }
 
     struct error *err = &r->job.error;

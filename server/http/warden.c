@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "http/request.h"
+#include "pipeline/watchdog.h"
 
 enum {
     ROUND_MS = 20,
@@ -16,8 +17,6 @@ enum {
     STALL_MS = 1000,
     /* An upload must keep the pace that would fill its buffer in this time. */
     FILL_MS = 10000,
-    /* After the GPU is lost, jobs have this long to end with errors of their own. */
-    LAST_WORDS_MS = 1000,
 };
 
 struct client {

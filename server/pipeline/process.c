@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "pipeline/watchdog.h"
 #include "pipeline/work.h"
 
 /* As the stats name the GPU's codec. */
@@ -237,7 +238,7 @@ static bool make_all(struct work *w, double deadline)
 
     FOR_OUTPUTS (o, w) {
         if (!err.status && w->place->backend->lost)
-            error_set(&err, STATUS_INTERNAL, "the GPU has failed, and the server is stopping");
+            err = GPU_LOST;
         if (o->result->error.status || o->result->body.data)
             continue;
         if (err.status)

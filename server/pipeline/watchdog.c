@@ -10,6 +10,8 @@
 /* Time is counted in ticks, so that a process that was stopped or suspended blames no GPU. */
 enum { TICKS_PER_SECOND = 4, TICKS_TO_EXIT = 5 * TICKS_PER_SECOND };
 
+const struct error GPU_LOST = {STATUS_INTERNAL, "the GPU has failed, and the server is stopping"};
+
 /* On the stack of the thread that makes it. */
 struct call {
     int ticks;
@@ -85,8 +87,10 @@ static bool allocate(void *context, struct buffer *buffer, struct error *err)
 {
     struct watchdog *w = context;
     struct call call;
-    if (w->backend->lost)
-        return FAIL(err, STATUS_INTERNAL, "the GPU has failed, and the server is stopping");
+    if (w->backend->lost) {
+        *err = GPU_LOST;
+        return false;
+    }
     enter(w, &call);
     const bool ok = w->real_allocator.allocate(w->real_allocator.context, buffer, err);
     leave(w, &call);

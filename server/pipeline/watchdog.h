@@ -7,6 +7,12 @@
 
 #include "backend/backend.h"
 
+/* After the GPU is lost, jobs have this long to end with errors of their own. */
+enum { LAST_WORDS_MS = 1000 };
+
+/* What the clients of the other jobs are then told. */
+extern const struct error GPU_LOST;
+
 /*
  * Puts itself into the back end's ops and allocator, so call it before those are used or copied.
  * When a call lasts over `seconds`, it sets backend->lost and calls on_lost(). Once the GPU is

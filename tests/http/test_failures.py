@@ -10,8 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from forms import field, file_part, form
-from harness import BUILD, PATIENCE, Server, exchange, query, read_reply, wait_until
+from harness import BUILD, PATIENCE, Server, UnixConnection, exchange, query, read_reply, wait_until
 from reference import encode, jpeg, noise, png, smooth
+from test_frame_socket import BODY, PARAMS, PROCESS, Client, assert_refused
+from test_logging import with_stalled_log
 
 PICTURE = smooth(64, 48)
 JPEG = jpeg(PICTURE)
@@ -146,6 +148,34 @@ def test_a_lost_gpu_fails_readiness_answers_everyone_and_exits(double, start, fa
     assert server.child.wait(PATIENCE) == 1
     assert "the GPU has failed" in server.log()
     assert ("--gpu-timeout" in server.log()) == fail.endswith(str(HANG))
+
+
+def test_a_hung_gpu_answers_each_shared_frame_once(double, start, tmp_path):
+    path, tags = tmp_path / "f.sock", list(range(12))
+    server = start("--workers=1", "--gpu-timeout=2", "--timeout=86400", f"--frame-socket={path}",
+                   env={"CUDA_DOUBLE_FAIL": f"launch_ops:1:{HANG}"})
+    with contextlib.closing(Client(path)) as client:
+        source, _ = client.share(BODY)
+        for tag in tags:
+            client.send(PROCESS, query(**PARAMS), tag=tag, source=source)
+        replies = [client.receive() for _ in tags]
+        assert client.is_closed()
+    assert sorted(reply["tag"] for reply in replies) == tags
+    failed = [reply for reply in replies if reply["status"] != 200]  # other streams may still work
+    assert failed
+    for reply in failed:
+        assert_refused(reply, 500, "the GPU has failed")
+    assert server.child.wait(PATIENCE) == 1
+    assert server.log(requests=True).count("path=frame status=500") == len(failed)
+
+
+@pytest.mark.parametrize("code", [HANG, 700])
+def test_a_lost_gpu_ends_the_process_though_the_log_is_stalled(double, tmp_path, code):
+    path, env = tmp_path / "s", {"CUDA_DOUBLE_FAIL": f"launch_ops:1:{code}"}
+    with with_stalled_log(double, path, "--gpu-timeout=1", env=env) as (child, _):
+        with contextlib.closing(UnixConnection(path)) as connection:
+            assert exchange(connection, "POST", URL, JPEG).status == 500
+        assert child.wait(PATIENCE) == 1
 
 
 def test_a_hang_while_an_upload_gets_its_buffer_ends_the_process(double, start):

@@ -1,5 +1,7 @@
 """The log's lines, and what the service manager is told."""
 
+import contextlib
+import fcntl
 import json
 import os
 import re
@@ -10,11 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
 
 import pytest
-from harness import PATIENCE, UnixConnection, clean_environment, exchange, wait_until
+from harness import PATIENCE, UnixConnection, clean_environment, exchange
 from reference import jpeg, noise
 
 pytestmark = pytest.mark.cpu_only
 
+F_GETPIPE_SZ = 1032  # in fcntl from Python 3.10
 FILE = jpeg(noise(200, 120))
 both_formats = pytest.mark.parametrize("style", ["text", "json"])
 
@@ -95,29 +98,42 @@ def test_request_lines_can_be_turned_down(start, which, statuses):
     assert [line["status"] for line in records(server)] == statuses
 
 
-def refuses(path):
-    with socket.socket(socket.AF_UNIX) as sock:
-        return sock.connect_ex(str(path)) != 0
+@contextlib.contextmanager
+def with_stalled_log(target, path, *flags, env=None):
+    """A server at a unix socket, and its log: a pipe that is full and that nobody reads."""
+    reader, writer = os.pipe()
+    child = subprocess.Popen([target.program, *target.flags, f"--listen=unix:{path}", *flags],
+                             env={**clean_environment(), **target.env, **(env or {})},
+                             stderr=writer)
+    with open(reader) as log:
+        try:
+            with open(writer, "wb") as filler:
+                assert any("listening on" in line for line in log)
+                filler.write(b"\n" * fcntl.fcntl(writer, F_GETPIPE_SZ))
+            yield child, log
+        finally:
+            child.kill()
+            child.wait()
 
 
-def test_a_stalled_reader_of_the_log_holds_up_neither_requests_nor_draining(target, tmp_path):
+def test_a_stalled_reader_of_the_log_holds_up_no_request_and_loses_counted_lines(target, tmp_path):
     count, path = 4000, "/" + "%01" * 90  # more than the log can hold back
-    child = subprocess.Popen([target.program, *target.flags, f"--listen=unix:{tmp_path}/s"],
-                             env=clean_environment(), stderr=subprocess.PIPE, text=True)
-    try:
-        next(line for line in child.stderr if "listening on" in line)
-        connection = UnixConnection(tmp_path / "s")
-        for _ in range(count):
-            assert exchange(connection, "GET", path).status == 404
-        metrics = exchange(connection, "GET", "/metrics").ok().body.decode()
-        connection.close()
+    with with_stalled_log(target, tmp_path / "s") as (child, log):
+        with contextlib.closing(UnixConnection(tmp_path / "s")) as connection:
+            for _ in range(count):
+                assert exchange(connection, "GET", path).status == 404
+            metrics = exchange(connection, "GET", "/metrics").ok().body.decode()
         child.terminate()
-        wait_until(lambda: refuses(tmp_path / "s"))
-    finally:
-        child.terminate()
-        written = child.stderr.read().count(" status=404 ")
+        written = log.read().count(" status=404 ")
+        assert child.wait(PATIENCE) == 0
     dropped = int(re.search(r"^pinpix_log_dropped_lines_total (\d+)", metrics, re.M)[1])
-    assert child.wait(PATIENCE) == 0 and dropped > 0 and written + dropped == count
+    assert dropped > 0 and written + dropped == count
+
+
+def test_a_stalled_reader_of_the_log_does_not_keep_the_server_from_ending(target, tmp_path):
+    with with_stalled_log(target, tmp_path / "s") as (child, _):
+        child.terminate()
+        assert child.wait(PATIENCE) == 0
 
 
 @pytest.mark.parametrize("abstract", [False, True])
