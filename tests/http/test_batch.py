@@ -209,3 +209,16 @@ def test_the_largest_batch(server):
     assert [p.body for p in parts_of(batch(server, files[:64], outputs)).values()] == want
     assert list(members_of(batch(server, files[:64], outputs, TAR)).values())[:-1] == want
     batch(server, files).refused(400, "bad_request", 64)
+
+
+@cpu_only
+@pytest.mark.parametrize("accept, media_type", [
+    ("*/*", "multipart/form-data"),
+    ("application/x-tar;q=0", "multipart/form-data"),
+    ("*/*, Application/X-Tar ; Q=0.000", "multipart/form-data"),
+    ("application/x-tar;q=0.001", "application/x-tar"),
+    ("text/html;q=0, application/x-tar, image/png;q=0", "application/x-tar"),
+])
+def test_tar_is_sent_only_to_those_who_accept_it(server, accept, media_type):
+    reply = batch(server, FILES[2:], headers={"Accept": accept}).ok()
+    assert reply.headers.get_content_type() == media_type
