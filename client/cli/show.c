@@ -91,6 +91,8 @@ void show_stats(FILE *out, const char *file, const pinpix_stats *s)
     fprintf(
         out, "  backend %s, memory %s, zero_copy %s, host_copied %" PRIu64 ", mapped %" PRIu64 "\n",
         s->backend, s->memory, s->zero_copy ? "yes" : "no", s->bytes_host_copied, s->bytes_mapped);
+    if (*s->fallback)
+        fprintf(out, "  the GPU left this file to libjpeg-turbo: %s\n", s->fallback);
 }
 
 void show_json(FILE *out, json_t *json)

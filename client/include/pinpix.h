@@ -263,12 +263,13 @@ typedef struct pinpix_stats {
     double ms_receive, ms_queue, ms_decode, ms_h2d, ms_kernel, ms_d2h, ms_encode, ms_total;
     const char *source_format;
     int source_width, source_height;
-    const char *format; /* from here on, the output */
+    const char *format; /* from here to `shape`, the output */
     int width, height, channels;
     const char *dtype; /* "" and a rank of 0, unless the format is raw or npy */
     int rank, shape[4];
     bool has_to_source; /* false for a stack of crops */
     double to_source[6];
+    const char *fallback; /* why the GPU's JPEG codec left the file to libjpeg-turbo, or "" */
 } pinpix_stats;
 
 typedef struct pinpix_result {

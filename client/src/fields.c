@@ -106,6 +106,7 @@ bool fields_read_stats(const char *text, size_t size, struct outcome *outcome)
         .source_format = string(source, "format"),
         .source_width = integer(source, "width"),
         .source_height = integer(source, "height"),
+        .fallback = string(json, "fallback"),
     };
     read_costs(json_object_get(json, "bytes"), json_object_get(json, "ms"), stats);
     read_output(json_object_get(json, "output"), json_object_get(json, "to_source"), stats);

@@ -44,6 +44,8 @@ static void print_stats(const pinpix_stats *s)
            "\"kernel\":%.12g,\"d2h\":%.12g,\"encode\":%.12g,\"total\":%.12g},",
            s->ms_receive, s->ms_queue, s->ms_decode, s->ms_h2d, s->ms_kernel, s->ms_d2h,
            s->ms_encode, s->ms_total);
+    if (*s->fallback)
+        printf("\"fallback\":\"%s\",", s->fallback);
     for (int i = 0; s->has_to_source && i < 6; i++)
         printf("%s%.12g%s", i ? "" : "\"to_source\":[", s->to_source[i], i < 5 ? "," : "],");
     printf("\"source\":{\"format\":\"%s\",\"width\":%d,\"height\":%d},\"output\":{",

@@ -88,6 +88,7 @@ def refusal(status, code, message):
 
 
 GOOD = reply(200, b"rgb", pinpix_stats=STATS)
+FELL_BACK = reply(200, b"rgb", pinpix_stats='{"fallback":"other_kind",' + STATS[1:])
 BUSY = refusal(503, "busy", "the queue is full")
 
 

@@ -11,7 +11,7 @@ import threading
 import pytest
 from PIL import Image
 
-from drivers import BUSY, GOOD, closed_port, expected, run, silence, then_hang_up
+from drivers import BUSY, FELL_BACK, GOOD, closed_port, expected, run, silence, then_hang_up
 from harness import BUILD, PATIENCE, clean_environment
 
 PROGRAM = BUILD / "pinpix"
@@ -84,6 +84,12 @@ def test_stats(pinpix, tmp_path):
     line = json.loads(pinpix("process a.jpg -o b.png --json").stdout)
     assert (line["file"], line["written"]) == ("a.jpg", "b.png")
     assert line["bytes"]["sent"] == (tmp_path / "b.png").stat().st_size
+
+
+def test_stats_name_a_fallback_only_if_there_was_one(pinpix, mock):
+    line = f"process a.jpg -o b.raw --stats --server {mock(FELL_BACK, GOOD).url}"
+    assert "left this file to libjpeg-turbo: other_kind\n" in pinpix(line).stdout
+    assert "libjpeg-turbo" not in pinpix(line).stdout
 
 
 @pytest.mark.parametrize(

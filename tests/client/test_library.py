@@ -7,7 +7,8 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from PIL import Image
 
-from drivers import STATS, GOOD, body, check, closed_port, expected, failure, process, reply, run
+from drivers import FELL_BACK, GOOD, STATS
+from drivers import body, check, closed_port, expected, failure, process, reply, run
 from harness import ROOT
 
 EVERY_PARAMETER = (
@@ -36,6 +37,10 @@ def test_a_result_and_its_stats(server, photo, params):
     assert body(result) == expected(server, photo, **params)
     assert result["id"]
     assert_struct_matches_json(result)
+
+
+def test_the_stats_name_a_fallback(mock, photo):
+    assert process(mock(FELL_BACK).url, photo)["stats"]["fallback"] == "other_kind"
 
 
 def test_every_parameter_has_a_typed_setter(mock, frame):
