@@ -319,11 +319,8 @@ void connection_serve(const struct frames_config *config, int fd, int stop_fd)
             c.reading = false;
         if (c.reading && events[2].revents)
             take_request(&c);
-        if (config->place->backend->lost) {
-            give_up_at = fmin(give_up_at, clock_ms() + LAST_WORDS_MS);
-            if (clock_ms() >= give_up_at)
-                give_up_on_calls(&c);
-        }
+        if (watchdog_should_give_up(config->place->backend, &give_up_at))
+            give_up_on_calls(&c);
     }
     while (c.buffers)
         unlink_buffer(&c, &c.buffers);

@@ -189,11 +189,8 @@ static void *patrol(void *argument)
 
     pthread_mutex_lock(&w->lock);
     while (!w->stopping) {
-        if (w->place->backend->lost) {
-            give_up_at = fmin(give_up_at, clock_ms() + LAST_WORDS_MS);
-            if (clock_ms() >= give_up_at)
-                give_up_on_jobs(w);
-        }
+        if (watchdog_should_give_up(w->place->backend, &give_up_at))
+            give_up_on_jobs(w);
         offer_room(w);
         cut_off_laggards(w, pool_is_short(w->place->pool));
         if (w->line_grew)

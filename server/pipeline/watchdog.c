@@ -1,5 +1,6 @@
 #include "pipeline/watchdog.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 #include <unistd.h>
@@ -10,7 +11,17 @@
 /* Time is counted in ticks, so that a process that was stopped or suspended blames no GPU. */
 enum { TICKS_PER_SECOND = 4, TICKS_TO_EXIT = 5 * TICKS_PER_SECOND };
 
+enum { LAST_WORDS_MS = 1000 };
+
 const struct error GPU_LOST = {STATUS_INTERNAL, "the GPU has failed, and the server is stopping"};
+
+bool watchdog_should_give_up(const struct backend *backend, double *deadline)
+{
+    if (!backend->lost)
+        return false;
+    *deadline = fmin(*deadline, clock_ms() + LAST_WORDS_MS);
+    return clock_ms() >= *deadline;
+}
 
 /* On the stack of the thread that makes it. */
 struct call {

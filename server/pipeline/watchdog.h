@@ -7,11 +7,13 @@
 
 #include "backend/backend.h"
 
-/* After the GPU is lost, jobs have this long to end with errors of their own. */
-enum { LAST_WORDS_MS = 1000 };
-
-/* What the clients of the other jobs are then told. */
 extern const struct error GPU_LOST;
+
+/*
+ * Whether to stop waiting for jobs, and tell their clients GPU_LOST. Jobs first get a moment to end
+ * with errors of their own, timed in *deadline, which must start as INFINITY.
+ */
+bool watchdog_should_give_up(const struct backend *backend, double *deadline);
 
 /*
  * Puts itself into the back end's ops and allocator, so call it before those are used or copied.
