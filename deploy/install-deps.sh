@@ -51,6 +51,7 @@ find_for_run() {
     need_library libcurl4-openssl-dev curl/curl.h -lcurl
     need_library libjpeg-dev "stdio.h jpeglib.h" -ljpeg
     need_library libpng-dev png.h -lpng
+    need_library zlib1g-dev zlib.h -lz
     need_library libwebp-dev webp/encode.h -lwebp
     need_library libtiff-dev tiffio.h -ltiff
     need_library libgif-dev gif_lib.h -lgif

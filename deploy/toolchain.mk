@@ -72,7 +72,7 @@ ALL_NVCCFLAGS = -std=c++14 -O3 -lineinfo $(CUDA_TARGETS) -Xcompiler -Wall,-Wextr
 ALL_LDFLAGS = -pthread $(SANITIZERS) -Wl,--as-needed,--disable-new-dtags,-rpath,'$$ORIGIN/../lib' \
 	$(LDFLAGS)
 
-SERVER_LIBS := -lmicrohttpd -ljansson -ljpeg -lpng -lwebp -ltiff -lgif \
+SERVER_LIBS := -lmicrohttpd -ljansson -ljpeg -lpng -lz -lwebp -ltiff -lgif \
 	-llcms2 -lopencv_imgproc -lopencv_core -lm
 
 say = $(if $(V),,@printf '%-5s %s\n' $(1) $@; )mkdir -p $(@D) && $(NOTHING)

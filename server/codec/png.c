@@ -2,10 +2,8 @@
 
 #include "base/bytes.h"
 #include "codec/codec.h"
-#include "codec/exif.h"
+#include "codec/png_metadata.h"
 #include "codec/profile.h"
-
-enum { SIGNATURE_SIZE = 8, CHUNK_FRAME = 12 /* length, type and checksum */ };
 
 /* Of compressed data after the last row. libpng inflates it all, to up to 1000 times the size. */
 #define MAX_SURPLUS (16 * KIB)
@@ -89,24 +87,10 @@ static void read_header(struct reader *r, bool with_profile)
                    PNG_OPTION_ON); /* some writers understate it */
 #endif
 
-    /* Text chunks can inflate to any size, and gamma is ignored: pass over all but the profile. */
+    /* Text and gamma are not used: pass over all but the profile. */
     png_set_keep_unknown_chunks(r->png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     r->wants_profile = with_profile;
     png_read_info(r->png, r->info);
-}
-
-/* eXIf may follow the pixels, where libpng reaches it only by decoding them. */
-static int find_orientation(struct bytes file)
-{
-    for (file = bytes_after(file, SIGNATURE_SIZE); file.size >= CHUNK_FRAME;) {
-        const size_t length = read_be32(file.data);
-        if (length > file.size - CHUNK_FRAME || BYTES_HAVE(file, 4, "IEND"))
-            break;
-        if (BYTES_HAVE(file, 4, "eXIf"))
-            return exif_orientation((struct bytes){file.data + 8, length});
-        file = bytes_after(file, length + CHUNK_FRAME);
-    }
-    return 1;
 }
 
 static bool describe(struct reader *r, struct source *source)
@@ -136,13 +120,15 @@ static bool describe(struct reader *r, struct source *source)
 
 static bool probe(struct bytes file, struct source *source, struct error *err)
 {
-    if (BYTES_HAVE(file, SIGNATURE_SIZE + 4, "CgBI"))
+    if (BYTES_HAVE(file, PNG_SIGNATURE_SIZE + 4, "CgBI"))
         return FAIL(err, STATUS_UNSUPPORTED_FORMAT,
                     "Apple's CgBI variant of PNG is not supported: send a standard PNG");
+    if (!png_metadata_check(file, err))
+        return false;
     struct reader r;
     const bool ok = reader_open(&r, file, err) && describe(&r, source);
     png_destroy_read_struct(&r.png, &r.info, NULL);
-    source->orientation = find_orientation(file);
+    source->orientation = png_metadata_orientation(file);
     return ok;
 }
 

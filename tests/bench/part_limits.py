@@ -21,9 +21,10 @@ HEADROOM = 768 * MIB  # that the server may add to its idle memory, during a hos
 SIZES = [(1280, 960), (4000, 3000), (12000, 10000), (1, 65535), (65535, 1)]
 LONGEST_JPEG = 65500
 FORM = {"Content-Type": "multipart/form-data; boundary=b"}
+TEXT_HEADS = {"zTXt": b"key\0\0", "iTXt": b"key\0\1\0de\0Name\0"}
 DOT = b"P5 1 1 255\n\x80"
 
-# `words` are in the refusal. With a status of 200, the hostile part is ignored instead.
+# `words` are in the refusal.
 Bomb = namedtuple("Bomb", "url body headers status words")
 
 
@@ -62,6 +63,10 @@ def chunk(name, body):
 def png(side=1, extra=b"", data=zlib.compress(b"\0abc"), interlace=0):
     header = chunk(b"IHDR", struct.pack(">IIBBxxB", side, side, 8, 2, interlace))
     return b"\x89PNG\r\n\x1a\n" + header + extra + chunk(b"IDAT", data) + chunk(b"IEND", b"")
+
+
+def text_chunk(kind, stream):
+    return chunk(kind.encode(), TEXT_HEADS[kind] + stream)
 
 
 def profile_chunk(mebibytes):
@@ -150,12 +155,14 @@ def claims():
 
 
 def inflations():
-    text = deflated(b"", 1024)
-    texts = chunk(b"zTXt", b"k\0\0" + text) + chunk(b"iTXt", b"k\0\1\0\0\0" + text)
-    yield "PNG with 2 GiB of text", file(png(extra=texts))
-    yield "PNG with a profile of 1 GiB", file(png(extra=profile_chunk(1024)))
-    profiles = png(extra=profile_chunk(3) * 1000)
-    yield "PNG with 1,000 profiles of 3 MiB", file(profiles, query="format=raw")
+    for kind in TEXT_HEADS:
+        body = png(extra=text_chunk(kind, deflated(b"", 1024)))
+        yield f"PNG with 1 GiB of {kind}", file(body, 422, "inflate", kind)
+    for name, extra in [
+        ("a profile of 1 GiB", profile_chunk(1024)),
+        ("1,000 profiles of 3 MiB", profile_chunk(3) * 1000),
+    ]:
+        yield f"PNG with {name}", file(png(extra=extra), 422, "inflate", "iCCP")
     for name, interlace in [("PNG", 0), ("Interlaced PNG", 1)]:
         body = png(data=deflated(b"", 4096), interlace=interlace)
         yield f"{name} of 1x1 with 4 GiB of pixels", file(body, 422, "more pixel data")

@@ -3,6 +3,7 @@
 import json
 import struct
 import sys
+import zlib
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "http"))
@@ -104,7 +105,10 @@ def jpeg():
 def png():
     yield save(smooth(5, 7, 4), "PNG", exif=files.exif(8), icc_profile=profile())
     yield save(picture(smooth(5, 7)).quantize(4), "PNG", transparency=1)
-    yield files.png(2, 2, 16, 0, [b"abcd"] * 3)
+    plain = files.png(2, 2, 16, 0, [b"abcd"] * 3)
+    yield plain
+    for kind, head in [(b"zTXt", b"k\0\0"), (b"iTXt", b"k\0\1\0de\0K\0")]:
+        yield plain[:33] + files.png_chunk(kind, head + zlib.compress(bytes(40000))) + plain[33:]
 
 
 def bmp():

@@ -53,11 +53,8 @@ def test_the_cap_holds_and_the_server_outlives_it(start, target):
 def test_bomb(capped, name):
     bomb = BOMBS[name]
     reply = capped.post(bomb.url, bomb.body, bomb.headers)
-    if bomb.status == 200:
-        assert (reply.pixels() == list(b"abc")).all()
-    else:
-        assert reply.status == bomb.status, reply.body[:300]
-        assert all(word in reply.json()["error"]["message"] for word in bomb.words), reply.body
+    assert 400 <= reply.status == bomb.status, reply.body[:300]
+    assert all(word in reply.json()["error"]["message"] for word in bomb.words), reply.body
     capped.wait_until_idle()
 
 
@@ -94,6 +91,31 @@ def test_only_a_pngs_first_profile_is_inflated(capped):
 
     assert has_profile(3, 5)
     assert not has_profile(5, 3)
+
+
+def assert_served(server, extra):
+    assert (server.process(limits.png(extra=extra)).pixels() == list(b"abc")).all()
+
+
+@pytest.mark.parametrize("kind", limits.TEXT_HEADS)
+def test_a_pngs_text_may_inflate_to_32_mib_in_all(capped, kind):
+    half = limits.text_chunk(kind, limits.deflated(b"", 16))
+    assert_served(capped, half * 2)
+    file = limits.png(extra=half * 2)
+    file = file[:-12] + limits.text_chunk(kind, zlib.compress(b"a")) + file[-12:]  # after IDAT
+    capped.post("/v1/info", file).refused(422, "bad_image", "32 MiB", kind)
+
+
+def test_text_that_is_plain_damaged_or_merely_long_is_passed_over(capped):
+    bomb = limits.deflated(b"", 64)
+    assert_served(capped, limits.chunk(b"iTXt", b"key\0\0\0\0\0" + bomb))
+    assert_served(capped, limits.text_chunk("zTXt", b"?" + bomb))
+    assert_served(capped, limits.text_chunk("zTXt", bomb[:100]))
+    for head in limits.TEXT_HEADS.values():
+        for kind in (b"zTXt", b"iTXt", b"iCCP"):
+            assert_served(capped, b"".join(limits.chunk(kind, head[:n]) for n in range(len(head))))
+    tenfold = noise(3500, 1000, 1).repeat(10).tobytes()
+    assert_served(capped, limits.text_chunk("zTXt", zlib.compress(tenfold, 1)))
 
 
 def test_a_png_may_have_a_long_chunk_and_a_few_spare_rows(capped):

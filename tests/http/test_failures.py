@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from forms import field, file_part, form
 from harness import BUILD, PATIENCE, Server, UnixConnection, exchange, query, read_reply, wait_until
+from PIL.PngImagePlugin import PngInfo
 from reference import encode, jpeg, noise, png, smooth
 from test_frame_socket import BODY, PARAMS, PROCESS, Client, assert_refused
 from test_logging import with_stalled_log
@@ -20,12 +21,14 @@ JPEG = jpeg(PICTURE)
 URL = "/v1/process?width=40"
 FRAME = query(src_format="nv12", src_width=8, src_height=8, width=4, format="npy", dtype="f16")
 HANG = -1
+TEXT = PngInfo()
+TEXT.add_text("Comment", "long " * 8000, zip=True)
 
 # No TIFF: libtiff 4.5 crashes if one of its allocations fails in TIFFReadDirectory().
 REQUESTS = {
     "jpeg": (URL, JPEG),
     "progressive": (URL, jpeg(PICTURE, progressive=True)),
-    "png": (URL, png(noise(64, 48, 4))),
+    "png": (URL, png(noise(64, 48, 4), pnginfo=TEXT)),
     "webp": (URL, encode(PICTURE, "WEBP")),
     "gif": (URL, encode(PICTURE, "GIF")),
     "bmp": (URL, encode(PICTURE, "BMP")),
