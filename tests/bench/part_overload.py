@@ -25,7 +25,8 @@ def time_health_checks(port, load):
 def measure(images, seconds):
     """The queue holds twice the saturating clients, so that most of the others are refused.
 
-    A first overload meets a cold server and fills its pools. /healthz is timed in both.
+    A first overload meets a new server, and pays for pinning its buffers. The share is that of
+    the second, and /healthz is timed in both.
     """
     clients = serving.CLIENTS
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as background:
@@ -33,15 +34,19 @@ def measure(images, seconds):
         url = "/v1/process?width={}&height={}".format(*job.box)
         with serving.pinpixd(f"--queue-size={2 * clients}") as (port, _):
 
-            def overload(duration):
+            def overload():
                 load = background.submit(serving.load, port, url, job.files, FACTOR * clients,
-                                         duration)  # fmt: skip
+                                         2 * seconds)  # fmt: skip
                 return time_health_checks(port, load), load.result()
 
-            cold_health, _ = overload(seconds)
+            cold_health, cold = overload()
             peak = serving.load(port, url, job.files, clients, 2 * seconds)
-            warm_health, loaded = overload(2 * seconds)
+            warm_health, loaded = overload()
     health = sorted(cold_health + warm_health)
-    runs = [dict(peak, clients=clients), dict(loaded, clients=FACTOR * clients)]
-    return dict(workload=job.name, runs=runs, share=100 * runs[1]["rate"] / peak["rate"],
+    runs = [
+        dict(peak, clients=clients, server="warm"),
+        dict(loaded, clients=FACTOR * clients, server="warm"),
+        dict(cold, clients=FACTOR * clients, server="just started"),
+    ]
+    return dict(workload=job.name, runs=runs, share=100 * loaded["rate"] / peak["rate"],
                 health_p50=health[len(health) // 2], health_max=health[-1])  # fmt: skip

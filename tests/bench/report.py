@@ -97,11 +97,11 @@ def frames(found):
 
 def overload(found):
     rows = [
-        [r["clients"], *(number(r[key]) for key in ("rate", "p50", "p99")), r["refused"],
-         number(r["refusal_p50"])]
+        [r["clients"], r["server"], *(number(r[key]) for key in ("rate", "p50", "p99")),
+         r["refused"], number(r["refusal_p50"])]
         for r in found["runs"]
     ]  # fmt: skip
-    columns = ["Clients", "A second", "p50 ms", "p99 ms", "503s", "A 503's p50 ms"]
+    columns = ["Clients", "Server", "A second", "p50 ms", "p99 ms", "503s", "A 503's p50 ms"]
     table(f"Overload: {found['workload']}", columns, rows)
     print("\n/healthz under overload: {health_p50:.1f} ms at p50, {health_max:.1f} at worst."
           .format(**found))  # fmt: skip
