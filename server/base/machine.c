@@ -1,11 +1,13 @@
 #include "base/machine.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <math.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/util.h"
@@ -67,4 +69,31 @@ size_t machine_memory(void)
     const double ram = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     const double version_1 = read_limit("/memory", "memory.limit_in_bytes");
     return (size_t)fmin(ram, fmin(cgroup_limit("memory.max"), version_1));
+}
+
+/*
+ * Linux doubles a process's table of descriptors on demand. With threads, that stalls every
+ * accept() for some 10 to 20 ms, several times within the first crowd of clients.
+ */
+static void grow_descriptor_table(unsigned size)
+{
+    const int low = open("/", O_PATH | O_CLOEXEC);
+    if (low < 0)
+        return;
+    const int high = fcntl(low, F_DUPFD_CLOEXEC, (int)size - 1);
+    if (high >= 0)
+        close(high);
+    close(low);
+}
+
+unsigned machine_reserve_descriptors(unsigned wanted)
+{
+    struct rlimit limit = {1024, 1024};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    const struct rlimit raised = {MIN(limit.rlim_max, wanted), limit.rlim_max};
+    if (raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
+        limit = raised;
+    const unsigned allowed = MIN(limit.rlim_cur, wanted);
+    grow_descriptor_table(allowed);
+    return allowed;
 }

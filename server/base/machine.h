@@ -7,4 +7,7 @@
 unsigned machine_cores(void);
 size_t machine_memory(void);
 
+/* Makes room for as many descriptors as are allowed, up to `wanted`, and returns their number. */
+unsigned machine_reserve_descriptors(unsigned wanted);
+
 #endif

@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/machine.h"
 #include "http/admit.h"
 
 enum {
@@ -31,16 +31,10 @@ struct server {
     } endpoints[MAX_LISTENERS];
 };
 
-/* Raises the limit on descriptors as far as is allowed and useful. */
 static unsigned connection_limit(void)
 {
-    struct rlimit limit = {1024, 1024};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    const struct rlimit raised = {MIN(limit.rlim_max, MAX_CONNECTIONS + SPARE_DESCRIPTORS),
-                                  limit.rlim_max};
-    if (raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
-        limit = raised;
-    return MIN(limit.rlim_cur - MIN(limit.rlim_cur / 2, SPARE_DESCRIPTORS), MAX_CONNECTIONS);
+    const unsigned descriptors = machine_reserve_descriptors(MAX_CONNECTIONS + SPARE_DESCRIPTORS);
+    return descriptors - MIN(descriptors / 2, SPARE_DESCRIPTORS);
 }
 
 /* A %00 would cut a path or a parameter short, and what is left might pass for valid. */

@@ -17,7 +17,10 @@ enum {
     STALL_MS = 1000,
     /* An upload must keep the pace that would fill its buffer in this time. */
     FILL_MS = 10000,
+    LONGEST_REST_MS = 2,
 };
+
+#define LEAST_PINNING_MS 0.1 /* reusing a buffer is far quicker */
 
 struct client {
     struct warden *warden;
@@ -152,6 +155,16 @@ static void cut_off_laggards(struct warden *w, bool memory_is_short)
 }
 
 /*
+ * Pinning locks the address space, which a new connection needs for its memory. Pinning for a crowd
+ * without a break would hold up every accept(), and pin more than reuse would have needed.
+ */
+static void rest_after_pinning(double took_ms)
+{
+    if (took_ms > LEAST_PINNING_MS)
+        clock_sleep(fmin(3 * took_ms, LONGEST_REST_MS));
+}
+
+/*
  * Newest first, so that a crowd that has stalled does not stand before whoever comes next. When
  * connections are short, only the first few may go on waiting.
  * Allocating may take long, so it lets go of the lock. A suspended connection cannot leave.
@@ -167,7 +180,9 @@ static void offer_room(struct warden *w)
         TAILQ_REMOVE(&turn, c, in_line);
         pthread_mutex_unlock(&w->lock);
         const bool last_chance = warden_is_crowded(w) && waiting >= w->crowd / 8;
+        const double began = clock_ms();
         const bool resumed = request_retry_upload(request, last_chance);
+        rest_after_pinning(clock_ms() - began);
         waiting += !resumed;
         pthread_mutex_lock(&w->lock);
         if (!resumed)

@@ -14,10 +14,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/machine.h"
 #include "bench/common.h"
 
 #define MAX_REPLY (16 * MIB)
-enum { MAX_REQUESTS = 4000000, MAX_DECODERS = 8 };
+enum { MAX_REQUESTS = 4000000, MAX_DECODERS = 8, SPARE_DESCRIPTORS = 16 };
 
 static struct item {
     struct bytes file, expected;
@@ -180,6 +181,8 @@ int main(int argc, char **argv)
     latencies = allocate(MAX_REQUESTS * sizeof *latencies);
     refusal_latencies = allocate(MAX_REQUESTS * sizeof *refusal_latencies);
 
+    const int clients = (int)strtol(argv[3], NULL, 10);
+    machine_reserve_descriptors(clients + SPARE_DESCRIPTORS);
     const int fd = open_connection();
     for (int i = 0; i < item_count; i++) {
         items[i].file = read_file(argv[5 + i]);
@@ -189,7 +192,7 @@ int main(int argc, char **argv)
 
     const double seconds = strtod(argv[4], NULL);
     deadline = clock_ms() + seconds * 1e3;
-    const double ms = run_threads((int)strtol(argv[3], NULL, 10), be_a_client);
+    const double ms = run_threads(clients, be_a_client);
     if (!finished)
         die("no request finished");
     print_results(seconds, ms / 1e3);

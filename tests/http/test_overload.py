@@ -147,6 +147,14 @@ def test_running_out_of_descriptors(start, held, monkeypatch):
 
 
 @cpu_only
+def test_the_table_of_descriptors_is_grown_before_clients_come(start, monkeypatch):
+    """Linux would stall every accept() each time that it doubled the table."""
+    monkeypatch.setenv("TEST_WRAPPER", "prlimit --nofile=64:1000")
+    status = Path(f"/proc/{start().child.pid}/status").read_text()
+    assert int(re.search(r"FDSize:\s+(\d+)", status)[1]) > 768
+
+
+@cpu_only
 @pytest.mark.parametrize("workers", [1, 4])
 def test_a_job_that_needs_the_whole_pool_is_not_starved(start, workers):
     """It takes 56 of the 64 MiB, and the others' uploads always hold more than the rest."""
