@@ -84,7 +84,7 @@ def test_only_the_pictures_own_scans_count(capped):
         assert_close(decoded(capped, file), decoded(capped, few))
 
 
-def test_only_a_pngs_first_profile_is_inflated(capped):
+def test_only_a_pngs_first_profile_is_used(capped):
     def has_profile(*sizes):
         file = limits.png(extra=b"".join(map(limits.profile_chunk, sizes)))
         return capped.post("/v1/info", file).ok().json()["icc"]
