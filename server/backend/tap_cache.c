@@ -21,7 +21,7 @@ enum {
 struct entry {
     struct sampling key;
     uint64_t previous; /* 0 for none */
-    _Alignas(16) uint8_t tables[];
+    _Alignas(TAP_TABLE_ALIGNMENT) uint8_t tables[];
 };
 
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
@@ -65,39 +65,53 @@ static void add(const struct sampling *key, const uint8_t *tables, size_t size)
     next_position += entry_size;
 }
 
-static bool copy_from_cache(const struct sampling *key, uint8_t *to, size_t size, bool for_device)
+static size_t tables_size(const struct axis *axis)
 {
-    pthread_rwlock_rdlock(&lock);
-    const struct entry *found = find(key);
-    if (found && for_device)
-        copy_for_device(to, found->tables, size);
-    else if (found)
-        memcpy(to, found->tables, size);
-    pthread_rwlock_unlock(&lock);
-    return found != NULL;
+    return axis_table_end(axis) - axis->spans;
 }
 
-static void write_axis(const struct axis *axis, uint8_t *tables, bool for_device)
+static void compute_and_add(const struct axis *axis, uint8_t *tables)
 {
-    const size_t size = axis_table_end(axis) - axis->spans;
-    if (size <= LARGEST_TABLES &&
-        copy_from_cache(&axis->sampling, tables + axis->spans, size, for_device))
-        return;
     axis_write(axis, tables);
 
     /* If another thread is using the cache, skip storing rather than wait. */
-    if (size > LARGEST_TABLES || pthread_rwlock_trywrlock(&lock) != 0)
+    if (tables_size(axis) > LARGEST_TABLES || pthread_rwlock_trywrlock(&lock) != 0)
         return;
-    add(&axis->sampling, tables + axis->spans, size);
+    add(&axis->sampling, tables + axis->spans, tables_size(axis));
     pthread_rwlock_unlock(&lock);
 }
 
-void tap_cache_write(const struct axis *axis, uint8_t *tables)
+/*
+ * A stack has hundreds of small axes. They are all looked up first, so that those cache misses
+ * overlap, and then copied with no lock operation in between, as each would wait for the stores.
+ */
+static void write_axes(const struct axis_list *axes, uint8_t *tables, bool for_device)
 {
-    write_axis(axis, tables, false);
+    const struct entry *found[COUNT_OF(axes->at)];
+    pthread_rwlock_rdlock(&lock);
+    for (unsigned i = 0; i < axes->count; i++)
+        found[i] = find(&axes->at[i]->sampling);
+    for (unsigned i = 0; i < axes->count; i++) {
+        const struct axis *axis = axes->at[i];
+        if (found[i] && for_device)
+            copy_begin(tables + axis->spans, found[i]->tables, tables_size(axis));
+        else if (found[i])
+            memcpy(tables + axis->spans, found[i]->tables, tables_size(axis));
+    }
+    copy_finish();
+    pthread_rwlock_unlock(&lock);
+
+    for (unsigned i = 0; i < axes->count; i++)
+        if (!found[i])
+            compute_and_add(axes->at[i], tables);
 }
 
-void tap_cache_write_for_device(const struct axis *axis, uint8_t *tables)
+void tap_cache_write(const struct axis_list *axes, uint8_t *tables)
 {
-    write_axis(axis, tables, true);
+    write_axes(axes, tables, false);
+}
+
+void tap_cache_write_for_device(const struct axis_list *axes, uint8_t *tables)
+{
+    write_axes(axes, tables, true);
 }

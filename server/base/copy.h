@@ -10,4 +10,11 @@
  */
 void copy_for_device(uint8_t *to, const uint8_t *from, size_t size);
 
+/*
+ * Its two halves. Waiting for the stores takes as long as copying a few kilobytes, so a run of
+ * small copies waits only once. Nobody else may read the bytes before copy_finish() has returned.
+ */
+void copy_begin(uint8_t *to, const uint8_t *from, size_t size);
+void copy_finish(void);
+
 #endif

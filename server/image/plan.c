@@ -202,7 +202,7 @@ void plan_free(struct plan *plan)
 }
 
 void plan_write_tables(const struct plan *plan, uint8_t *tables,
-                       void (*write_axis)(const struct axis *axis, uint8_t *tables))
+                       void (*write_axes)(const struct axis_list *axes, uint8_t *tables))
 {
     const struct step_target *target = &plan->steps[0].target;
     memcpy(tables, plan->steps, plan->step_count * sizeof *plan->steps);
@@ -210,6 +210,7 @@ void plan_write_tables(const struct plan *plan, uint8_t *tables,
         tensor_write_floats(plan->params, target->channels,
                             (uint32_t *)(tables + target->float_table));
 
+    struct axis_list axes = {0};
     size_t latest_axis = 0;
     for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         switch (step->kind) {
@@ -217,7 +218,7 @@ void plan_write_tables(const struct plan *plan, uint8_t *tables,
             for (int i = 0; i < 2; i++) {
                 const struct axis *axis = i ? &step->resize.y : &step->resize.x;
                 if (axis->spans > latest_axis) { /* else it is empty, or shares an earlier one's */
-                    write_axis(axis, tables);
+                    axes.at[axes.count++] = axis;
                     latest_axis = axis->spans;
                 }
             }
@@ -227,4 +228,5 @@ void plan_write_tables(const struct plan *plan, uint8_t *tables,
             break;
         }
     }
+    write_axes(&axes, tables);
 }

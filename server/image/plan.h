@@ -26,10 +26,10 @@ void plan_free(struct plan *plan);
 
 /*
  * Writes all that a back end reads besides pixels: the array of steps, and then their float tables
- * and filter taps. `tables` must have `table_size` bytes, aligned to 16. `write_axis` is
- * axis_write(), or a cache of it.
+ * and filter taps. `tables` must have `table_size` bytes, aligned to 16. `write_axes` is
+ * axes_write(), or a cache of it.
  */
 void plan_write_tables(const struct plan *plan, uint8_t *tables,
-                       void (*write_axis)(const struct axis *axis, uint8_t *tables));
+                       void (*write_axes)(const struct axis_list *axes, uint8_t *tables));
 
 #endif

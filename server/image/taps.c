@@ -269,3 +269,9 @@ void axis_write(const struct axis *axis, uint8_t *tables)
         }
     }
 }
+
+void axes_write(const struct axis_list *axes, uint8_t *tables)
+{
+    for (unsigned i = 0; i < axes->count; i++)
+        axis_write(axes->at[i], tables);
+}

@@ -55,6 +55,12 @@ struct axis {
     size_t spans, weights; /* offsets into the plan's tables */
 };
 
+/* The axes of a plan that have tables of their own. */
+struct axis_list {
+    unsigned count;
+    const struct axis *at[2 * PARAMS_MAX_CROPS];
+};
+
 /* Whether both have the same taps. */
 bool sampling_equal(const struct sampling *a, const struct sampling *b);
 
@@ -63,6 +69,7 @@ struct axis axis_make(const struct sampling *sampling, size_t *table_size);
 
 /* Computes the axis's spans and weights, and writes them at its offsets in `tables`. */
 void axis_write(const struct axis *axis, uint8_t *tables);
+void axes_write(const struct axis_list *axes, uint8_t *tables);
 
 /* The ratio as OpenCV computes it, which may differ from `ratio` in its last bit. */
 double opencv_ratio(const struct sampling *sampling);

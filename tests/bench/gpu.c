@@ -85,7 +85,7 @@ static void bench_kernels(const char *query)
     uint8_t *host = allocate(MAX(frame * frames, plan.table_size));
     fill_with_noise(host, frame * frames);
     uint8_t *sources = device_copy(host, frame * frames);
-    plan_write_tables(&plan, host, axis_write);
+    plan_write_tables(&plan, host, axes_write);
 
     /* Every frame has its own items, so that none is uploaded between the events. */
     struct gpu_step *items = allocate(frames * plan.step_count * sizeof *items);

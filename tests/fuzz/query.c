@@ -53,7 +53,7 @@ static void check_plan(const struct plan *plan)
         check_step(&plan->steps[i], plan);
     if (plan->step_count && plan->table_size <= MAX_WRITTEN) {
         uint8_t *tables = filled(plan->table_size, 0);
-        plan_write_tables(plan, tables, axis_write);
+        plan_write_tables(plan, tables, axes_write);
         free(tables);
     }
 }

@@ -217,7 +217,7 @@ void random_case_make(struct random_case *t, enum case_kinds kinds, unsigned see
         t->source[i] = (uint8_t)(black_and_white ? random_bits(&g) % 2 * 255 : random_bits(&g));
 
     t->tables = allocate(plan->table_size, 0);
-    plan_write_tables(plan, t->tables, axis_write);
+    plan_write_tables(plan, t->tables, axes_write);
 
     uint8_t *scratch = allocate(plan->intermediate_size, 0);
     t->expected = allocate(plan->output.size, OUTPUT_FILLER);

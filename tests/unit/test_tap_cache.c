@@ -20,7 +20,8 @@ static void check_axis(int inputs, int outputs, enum filter filter, bool antiali
     require(size <= sizeof expected);
     axis_write(&axis, expected);
     memset(found, 0xa5, size);
-    (inputs % 2 ? tap_cache_write : tap_cache_write_for_device)(&axis, found);
+    const struct axis_list list = {1, {&axis}};
+    (inputs % 2 ? tap_cache_write : tap_cache_write_for_device)(&list, found);
     require(memcmp(found, expected, size) == 0);
 }
 
