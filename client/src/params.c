@@ -72,16 +72,23 @@ bool params_have_max_wait(const pinpix_params *params)
 
 enum syntax { FOR_FRAME_SOCKET, FOR_URL, FOR_JSON };
 
+/* Not strspn(), which builds a table of such a long set at each call. */
+static bool is_plain(char c)
+{
+    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == ',' ||
+           c == '.' || c == '_' || c == '-';
+}
+
 /*
  * The frame socket has no escapes, so there '&' and '=' become '?'. No name or value may contain
  * that, so the server refuses it.
  */
 static void write_escaped(const char *word, enum syntax syntax, struct dynbuf *out)
 {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyz0123456789,._-ABCDEFGHIJKLMNOPQRSTUVWXYZ";
     while (*word) {
-        const size_t run = strspn(word, plain);
+        size_t run = 0;
+        while (is_plain(word[run]))
+            run++;
         dynbuf_add(out, word, run);
         if (!*(word += run))
             break;
