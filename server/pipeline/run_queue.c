@@ -86,6 +86,15 @@ void cpu_queue_end(struct cpu_queue *q, struct work *work)
     q->running_count--;
 }
 
+bool cpu_queue_continue(const struct cpu_queue *q, struct work *work)
+{
+    if (!TAILQ_EMPTY(&q->waiting) || q->running_count > q->workers)
+        return false;
+    work->running_cost = work->cost;
+    work->patience = patience_for(work, work->cost);
+    return true;
+}
+
 void stream_queue_init(struct stream_queue *q, unsigned stream_count,
                        const struct gpu_tuning *tuning)
 {

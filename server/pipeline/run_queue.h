@@ -31,6 +31,9 @@ void cpu_queue_add(struct cpu_queue *queue, struct work *work);
 struct work *cpu_queue_start(struct cpu_queue *queue);
 void cpu_queue_end(struct cpu_queue *queue, struct work *work);
 
+/* Lets running work go on at its new cost, if it has a worker that nothing else is waiting for. */
+bool cpu_queue_continue(const struct cpu_queue *queue, struct work *work);
+
 struct stream_queue {
     struct gpu_tuning tuning;
     struct work_list waiting;

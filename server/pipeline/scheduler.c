@@ -339,6 +339,15 @@ void scheduler_submit(struct scheduler *s, struct work *w)
     schedule_and_unlock(&later, w);
 }
 
+bool scheduler_may_continue(struct work *w)
+{
+    struct scheduler *s = w->scheduler;
+    pthread_mutex_lock(&s->lock);
+    const bool may = cpu_queue_continue(&s->cpu, w);
+    pthread_mutex_unlock(&s->lock);
+    return may;
+}
+
 void scheduler_stop_set(struct scheduler *s, struct work_set *set, const struct error *reason)
 {
     struct deferred later;

@@ -28,6 +28,12 @@ void scheduler_destroy(struct scheduler *scheduler);
 void scheduler_submit(struct scheduler *scheduler, struct work *work);
 
 /*
+ * For advance(), after it has raised the work's cost. True if the work may keep its core, as it
+ * would get one at once if it queued again.
+ */
+bool scheduler_may_continue(struct work *work);
+
+/*
  * Sets set->stopped. The set's work that is waiting finishes now, and work that is running
  * finishes when it next returns from advance().
  */

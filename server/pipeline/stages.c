@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "pipeline/job_file.h"
 #include "pipeline/run_queue.h"
+#include "pipeline/scheduler.h"
 
 enum {
     /* Work that costs less than this is done at once, rather than queued at its own cost. */
@@ -132,7 +133,7 @@ static bool plan(struct job_file *f)
     /* What can never fit should not wait for a core to hear it. */
     if (!could_fit(f, &err))
         return refuse_memory(f, err);
-    if (f->work.cost < TRIVIAL_MS)
+    if (f->work.cost < TRIVIAL_MS || scheduler_may_continue(&f->work))
         return go_to(f, FILE_RESERVE);
     return wait_for(f, NEEDS_CPU, FILE_RESERVE);
 }
