@@ -27,7 +27,11 @@ static int connect_to(uint16_t port)
 
 struct connection connection_open(uint16_t port)
 {
-    return (struct connection){port, connect_to(port), allocate(MAX_REPLY)};
+    /* Not cleared: with hundreds of clients, that would take seconds of the measurement's CPU. */
+    char *buffer = malloc(MAX_REPLY);
+    if (!buffer)
+        die("out of memory");
+    return (struct connection){port, connect_to(port), buffer};
 }
 
 void connection_close(struct connection *connection)
