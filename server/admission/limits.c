@@ -8,6 +8,8 @@ enum {
     SPARE_DESCRIPTORS = 128,
     /* So that a crowd on one address leaves a way in for the metrics on another. */
     KEPT_FOR_EACH_ADDRESS = 2,
+    /* A burst of this many uploads is read in a few milliseconds, however short the queue is. */
+    HARMLESS_BACKLOG = 64,
 };
 
 bool limits_allow_waiting(unsigned waiting, unsigned queue_size, struct error *err)
@@ -36,6 +38,14 @@ bool connections_may_post(const struct connections *c, struct error *err)
 {
     const unsigned most = c->limit - c->limit / 8;
     return c->posting < most || FAIL(err, STATUS_BUSY, "%u other requests are under way", most);
+}
+
+bool connections_may_upload(const struct connections *c, unsigned queue_size, struct error *err)
+{
+    const unsigned most = MAX(queue_size, HARMLESS_BACKLOG);
+    return c->backlog < most ||
+           FAIL(err, STATUS_BUSY, "the queue is full: %u uploads wait to be read (--queue-size)",
+                most);
 }
 
 bool connections_may_await_job(const struct connections *c, struct error *err)

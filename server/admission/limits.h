@@ -13,6 +13,7 @@ struct connections {
     _Atomic unsigned open;
     _Atomic unsigned posting; /* in the middle of a request with a body */
     _Atomic unsigned awaiting_jobs;
+    _Atomic unsigned backlog; /* uploads whose bytes wait in their sockets for us to read them */
 };
 
 /* Sets the limit, and makes sure that the process may open that many descriptors. */
@@ -27,6 +28,14 @@ bool connections_are_short(const struct connections *connections);
 
 /* Whether one more may begin to send a body. An eighth are kept for health checks. */
 bool connections_may_post(const struct connections *connections, struct error *err);
+
+/*
+ * Whether to take one more upload. When they come faster than we can read them, the queue forms in
+ * the sockets, where the limit on waiting requests does not see it. Each upload then costs more, as
+ * its bytes have left the caches, and the rate collapses. So `queue_size` limits that backlog too.
+ */
+bool connections_may_upload(const struct connections *connections, unsigned queue_size,
+                            struct error *err);
 
 /* Whether one more may wait for a job. */
 bool connections_may_await_job(const struct connections *connections, struct error *err);

@@ -29,6 +29,22 @@ void client_disconnect(struct client *c)
     client_uncount(c);
 }
 
+void client_count_in_pass(struct client *c)
+{
+    c->set->read_in_pass += c->last_read_in != c->set->pass;
+    c->last_read_in = c->set->pass;
+}
+
+void client_set_begin_pass(struct client_set *set, bool is_behind)
+{
+    const unsigned backlog = is_behind ? set->read_in_pass : 0;
+    if (backlog != set->backlog)
+        set->service->connections.backlog += backlog - set->backlog;
+    set->backlog = backlog;
+    set->read_in_pass = 0;
+    set->pass++;
+}
+
 /* The bytes in one of the socket's queues: SIOCINQ or SIOCOUTQ. */
 static int queued_bytes(const struct client *c, unsigned long queue)
 {

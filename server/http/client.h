@@ -17,6 +17,11 @@ struct client_set {
     double next_check; /* when monitor_check() is due; a request may bring it forward */
     _Atomic unsigned count;
     LIST_HEAD(, client) clients;
+
+    /* In a pass, the thread reads once from each socket that has bytes. */
+    uint64_t pass;
+    unsigned read_in_pass; /* the uploads so far */
+    unsigned backlog;      /* its part of that in struct connections */
 };
 
 struct client {
@@ -35,6 +40,7 @@ struct client {
     /* For the functions below. */
     bool was_probed, is_watched;
     int unsent;
+    uint64_t last_read_in; /* a pass */
 };
 
 /* Counts a new connection, or uncounts one that is ending. The second may be repeated. */
@@ -43,6 +49,15 @@ void client_uncount(struct client *client);
 
 /* Makes libmicrohttpd end the connection and its request, on its next run. */
 void client_disconnect(struct client *client);
+
+/* Counts it among the uploads that the set's present pass has read from. It may be repeated. */
+void client_count_in_pass(struct client *client);
+
+/*
+ * Begins the next pass. If the thread `is_behind`, with more to read at once, the uploads of the
+ * pass that has ended are its backlog.
+ */
+void client_set_begin_pass(struct client_set *set, bool is_behind);
 
 /* The bytes that it has sent and we have not read. While there are any, it is we who are slow. */
 size_t client_unread_bytes(const struct client *client);

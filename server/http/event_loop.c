@@ -100,7 +100,9 @@ static void *run(void *argument)
     struct client_set *set = &loop->set;
     while (!loop->stopping) {
         struct epoll_event events[MAX_EVENTS];
-        const int count = epoll_wait(set->epoll_fd, events, MAX_EVENTS, time_to_sleep(loop));
+        const int sleep_ms = time_to_sleep(loop);
+        client_set_begin_pass(set, sleep_ms == 0);
+        const int count = epoll_wait(set->epoll_fd, events, MAX_EVENTS, sleep_ms);
         const double now = clock_ms();
         for (int i = 0; i < count; i++) {
             if (events[i].data.ptr == &set->inbox)

@@ -51,6 +51,12 @@ static mhd_result reply(struct request *r)
     return r->job.error.status ? reply_error(r, &r->job.error) : r->route->reply(r);
 }
 
+static bool may_upload(const struct request *r, struct error *err)
+{
+    return !r->is_posting ||
+           connections_may_upload(&r->service->connections, r->service->config->queue_size, err);
+}
+
 static mhd_result begin(struct request *r, const char *path, const char *method, bool was_cut)
 {
     struct error *err = &r->job.error;
@@ -75,7 +81,7 @@ static mhd_result begin(struct request *r, const char *path, const char *method,
 
     if (r->service->closed)
         error_set(err, STATUS_BUSY, "the server is stopping");
-    else if (headers_check(r, path, method, was_cut, err))
+    else if (headers_check(r, path, method, was_cut, err) && may_upload(r, err))
         return MHD_YES;
 
     /* A reply at this point closes the connection, and the body is never read. */
@@ -127,6 +133,8 @@ static mhd_result receive(struct request *r, const char *data, size_t *size)
     *size = 0;
     r->upload.received += piece.size;
     pace_note_bytes(&r->client->pace, piece.size, clock_ms());
+    if (!r->job.error.status) /* else one refusal would bring on others */
+        client_count_in_pass(r->client);
     /* libmicrohttpd cannot reply in mid-upload, so an endless body can only be cut off. */
     return may_drain(r, r->upload.received) ? MHD_YES : MHD_NO;
 }

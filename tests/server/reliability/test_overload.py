@@ -5,6 +5,7 @@ import http.client
 import itertools
 import re
 import resource
+import signal
 import socket
 import struct
 import time
@@ -60,6 +61,36 @@ def test_a_promised_body_takes_no_memory(start, held):
         held(server.begin_post("/v1/process", {"Content-Length": 48 * MIB}))
     server.process(FRAME, **FRAME_PARAMS).ok()
     server.wait_until_idle()
+
+
+@cpu_only
+@pytest.mark.parametrize("queue_size, refuses", [(64, True), (512, False)])
+def test_uploads_that_wait_to_be_read_count_against_the_queue(start, held, queue_size, refuses):
+    """The server is paused until every socket is full, and so wakes up far behind."""
+    server = start("--workers=2", "--pool-size=2G", f"--queue-size={queue_size}", PATIENT)
+    crowd = [held(server.begin_post("/v1/process", {"Content-Length": 2 * MIB}, b"x"))
+             for _ in range(200)]
+    server.wait_until_in_use(400 * MIB)
+    late = held(server.begin_post("/v1/info", {"Content-Length": len(SMALL)}, SMALL))
+    read_reply(late).ok()
+
+    post = f"POST /v1/info HTTP/1.1\r\nHost: test\r\nContent-Length: {len(SMALL)}\r\n\r\n"
+    server.child.send_signal(signal.SIGSTOP)
+    try:
+        for sock in crowd:
+            sock.send(bytes(MIB))
+        late.sendall(3 * (post.encode() + SMALL))  # the later ones are read after the crowd
+    finally:
+        server.child.send_signal(signal.SIGCONT)
+
+    replies = b""
+    while replies.count(b"}\n") < 3:
+        replies += late.recv(MIB) or pytest.fail("the connection was closed")
+    refusals = replies.count(b"uploads wait to be read")
+    assert bool(refusals) == refuses
+    assert replies.count(b"HTTP/1.1 503") == refusals == 3 - replies.count(b"HTTP/1.1 200")
+    # The crowd stays in mid-upload, but no longer counts once the server has caught up.
+    wait_until(lambda: server.process(SMALL).status == 200)
 
 
 @cpu_only
