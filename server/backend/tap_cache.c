@@ -98,7 +98,8 @@ static void write_axes(const struct axis_list *axes, uint8_t *tables, bool for_d
         else if (found[i])
             memcpy(tables + axis->spans, found[i]->tables, tables_size(axis));
     }
-    copy_finish();
+    if (for_device)
+        copy_finish();
     pthread_rwlock_unlock(&lock);
 
     for (unsigned i = 0; i < axes->count; i++)

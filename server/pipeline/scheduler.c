@@ -180,15 +180,20 @@ static void enqueue(struct deferred *later, struct work *w)
     }
 }
 
+/*
+ * CPU work is handed out first, because the first idle thread is usually the caller, which is still
+ * on its core. If it took a stream instead, it would sleep on the GPU and leave that core idle,
+ * while the thread woken for the CPU work might be queued on a busy one.
+ */
 static void dispatch(struct deferred *later)
 {
     struct scheduler *s = later->scheduler;
     for (struct worker *worker; (worker = s->idle);) {
-        if (stream_queue_start(&s->gpu, &worker->turn)) {
+        if ((worker->cpu_work = cpu_queue_start(&s->cpu))) {
+            set_state(s, worker->cpu_work, WORK_RUNNING);
+        } else if (stream_queue_start(&s->gpu, &worker->turn)) {
             for (unsigned i = 0; i < worker->turn.batch.count; i++)
                 set_state(s, worker->turn.works[i], WORK_RUNNING);
-        } else if ((worker->cpu_work = cpu_queue_start(&s->cpu))) {
-            set_state(s, worker->cpu_work, WORK_RUNNING);
         } else {
             return;
         }
