@@ -1,4 +1,4 @@
-/* The compressor for drawings. zlib must read back exactly what it was given. */
+/* Our two deflate compressors. zlib must read back exactly what they were given. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,19 +54,25 @@ static void draw(uint8_t *bytes, size_t size, unsigned *seed)
     }
 }
 
+static size_t without_matches(struct bytes in, size_t pitch, uint8_t *to, size_t capacity)
+{
+    (void)pitch;
+    return deflate_literals(in, to, capacity);
+}
+
 /* It also demands a failure, and no overrun, from a buffer that is too small. */
-static bool round_trips(unsigned seed)
+static bool round_trips(size_t (*method)(struct bytes, size_t, uint8_t *, size_t), unsigned seed)
 {
     const size_t size = any_magnitude(&seed, 18), pitch = any_magnitude(&seed, 15);
     const size_t capacity = 2 * size + KIB;
     uint8_t *bytes = allocate(size), *stream = allocate(capacity);
     draw(bytes, size, &seed);
     const struct bytes in = {bytes, size};
-    const size_t written = deflate_drawing(in, pitch, stream, capacity);
+    const size_t written = method(in, pitch, stream, capacity);
     bool ok = inflates_to((struct bytes){stream, written}, in);
 
     const size_t too_few = 1 + rand_r(&seed) % (written + UNUSABLE_BYTES);
-    ok &= deflate_drawing(in, pitch, stream + capacity - too_few, too_few) == 0;
+    ok &= method(in, pitch, stream + capacity - too_few, too_few) == 0;
     free(stream);
     free(bytes);
     return ok;
@@ -84,7 +90,9 @@ static bool limits_code_lengths(void)
     }
     struct bit_writer writer = {.next = stream, .limit = stream + COUNT - UNUSABLE_BYTES};
     deflate_write_block(&writer, tokens, COUNT, true);
-    return inflates_to((struct bytes){stream, writer.next - stream}, (struct bytes){bytes, COUNT});
+    const struct bytes in = {bytes, COUNT};
+    return inflates_to((struct bytes){stream, writer.next - stream}, in) &&
+           inflates_to((struct bytes){stream, deflate_literals(in, stream, COUNT)}, in);
 }
 
 int main(void)
@@ -93,7 +101,7 @@ int main(void)
     if (failed)
         puts("a block with very rare symbols is wrong");
     for (unsigned seed = 0; seed < CASES; seed++)
-        if (!round_trips(seed)) {
+        if (!round_trips(deflate_drawing, seed) || !round_trips(without_matches, seed)) {
             printf("seed %u failed\n", seed);
             failed++;
         }

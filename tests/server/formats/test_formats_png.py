@@ -41,7 +41,8 @@ def decoder(server, file):
 def test_common_kinds_go_through_libdeflate(quick, channels):
     pixels = smooth(331, 457, channels) + noise(331, 457, channels, 3)
     reply = quick.process(save(pixels, "PNG"))
-    assert (reply.stats["decoder"], reply.stats["encoder"]) == ("libdeflate", "libdeflate")
+    assert reply.stats["decoder"] == "libdeflate"
+    assert reply.stats["encoder"] in ("libdeflate", "pinpix")
     assert_close(reply.pixels(), pixels)
     Image.open(io.BytesIO(reply.body)).verify()
 
@@ -127,6 +128,29 @@ def test_drawing_stays_small(quick, cells, cell_size, encoder, channels):
     colours = noise(1, 16, channels)[0]
     pixels = colours[noise(*cells, 1, 15)].reshape(*cells, channels)
     pixels = pixels.repeat(cell_size[0], 0).repeat(cell_size[1], 1)
+    reply = quick.process(save(pixels, "PNG", compress_level=1))
+    assert reply.stats["encoder"] == encoder
+    assert_close(reply.pixels(), pixels)
+    assert len(reply.body) <= 1.1 * size_by_zlib(pixels)
+
+
+GRAIN = smooth(360, 640) + noise(360, 640, 3, 7)
+GRAINY = {
+    "colour": (GRAIN, "pinpix"),
+    "grey": (GRAIN[..., :1], "pinpix"),
+    "two rows": (GRAIN.reshape(2, -1, 3)[:, :60000], "pinpix"),
+    "one row": (GRAIN.reshape(1, -1, 3)[:, :60000], "libdeflate"),
+    "grey as RGB": (GRAIN[..., :1].repeat(3, 2), "libdeflate"),
+    "black bars": (np.pad(GRAIN, ((140, 140), (0, 0), (0, 0))), "libdeflate"),
+    "tiles side by side": (np.tile(GRAIN[:, :80], (1, 8, 1)), "libdeflate"),
+    "rows that recur": (np.tile(GRAIN[:8], (45, 1, 1)), "libdeflate"),
+    "a strip of sprites": (np.tile(GRAIN[:64, :64], (32, 1, 1)), "libdeflate"),
+}
+
+
+@pytest.mark.parametrize("name", GRAINY)
+def test_matches_are_sought_only_where_they_pay(quick, name):
+    pixels, encoder = GRAINY[name]
     reply = quick.process(save(pixels, "PNG", compress_level=1))
     assert reply.stats["encoder"] == encoder
     assert_close(reply.pixels(), pixels)

@@ -10,6 +10,7 @@ enum {
     VALUE_SYMBOLS = 286, /* the literals, the end of the block, and the lengths */
     OFFSET_SYMBOLS = 30,
     MAX_CODE_BITS = 15,
+    BLOCK_LITERALS = 32768,
 };
 
 struct bits {
@@ -165,6 +166,13 @@ static void put_header(struct bit_writer *w, const struct codes *codes, bool is_
         put_bits(w, reversed(codes->offsets[i].count, LENGTH_BITS), LENGTH_BITS);
 }
 
+static inline void put_end(struct bit_writer *w, const struct codes *codes, bool is_last)
+{
+    put_bits(w, codes->values[END_OF_BLOCK].value, codes->values[END_OF_BLOCK].count);
+    if (is_last)
+        put_bits(w, 0, -w->count % 8);
+}
+
 void deflate_write_block(struct bit_writer *writer, const struct token *tokens, size_t count,
                          bool is_last)
 {
@@ -185,8 +193,56 @@ void deflate_write_block(struct bit_writer *writer, const struct token *tokens, 
         put_bits(&w, value.value | (uint64_t)offset.value << value.count,
                  value.count + (t->value < LITERALS ? 0 : offset.count));
     }
-    put_bits(&w, codes.values[END_OF_BLOCK].value, codes.values[END_OF_BLOCK].count);
-    if (is_last)
-        put_bits(&w, 0, -w.count % 8);
+    put_end(&w, &codes, is_last);
     *writer = w;
+}
+
+static void choose_literal_codes(struct bytes in, struct codes *codes)
+{
+    /* Neighbours are often equal, and with one table each count would wait for the one before. */
+    enum { TABLES = 4 };
+    uint32_t uses[TABLES][VALUE_SYMBOLS] = {0};
+    size_t at = 0;
+    for (; at + TABLES <= in.size; at += TABLES)
+        for (int i = 0; i < TABLES; i++)
+            uses[i][in.data[at + i]]++;
+    for (; at < in.size; at++)
+        uses[0][in.data[at]]++;
+    for (int i = 1; i < TABLES; i++)
+        for (int byte = 0; byte < LITERALS; byte++)
+            uses[0][byte] += uses[i][byte];
+    make_codes(uses[0], VALUE_SYMBOLS, codes->values);
+    make_codes((uint32_t[OFFSET_SYMBOLS]){0}, OFFSET_SYMBOLS, codes->offsets);
+}
+
+static void write_literal_block(struct bit_writer *writer, struct bytes in, bool is_last)
+{
+    struct codes codes;
+    choose_literal_codes(in, &codes);
+
+    struct bit_writer w = *writer;
+    put_header(&w, &codes, is_last);
+    const uint8_t *p = in.data, *const end = p + in.size;
+    for (; end - p >= 3; p += 3) { /* three of the longest codes fit in one call */
+        const struct bits a = codes.values[p[0]], b = codes.values[p[1]], c = codes.values[p[2]];
+        put_bits(&w, a.value | (b.value | (uint64_t)c.value << b.count) << a.count,
+                 a.count + b.count + c.count);
+    }
+    for (; p < end; p++)
+        put_bits(&w, codes.values[*p].value, codes.values[*p].count);
+    put_end(&w, &codes, is_last);
+    *writer = w;
+}
+
+size_t deflate_literals(struct bytes in, uint8_t *to, size_t capacity)
+{
+    if (capacity <= sizeof(uint64_t))
+        return 0;
+    struct bit_writer writer = {.next = to, .limit = to + capacity - sizeof(uint64_t)};
+    do {
+        const struct bytes block = {in.data, MIN(in.size, BLOCK_LITERALS)};
+        in = bytes_after(in, block.size);
+        write_literal_block(&writer, block, !in.size);
+    } while (in.size);
+    return writer.next < writer.limit ? writer.next - to : 0;
 }

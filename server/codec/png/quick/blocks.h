@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "base/bytes.h"
 #include "common/util.h"
 
 enum { MIN_MATCH = 3, MAX_MATCH = 258, MAX_DISTANCE = 32768, LITERALS = 256 };
@@ -34,5 +35,11 @@ struct bit_writer {
 /* The last block is padded to a whole byte. */
 void deflate_write_block(struct bit_writer *writer, const struct token *tokens, size_t count,
                          bool is_last);
+
+/*
+ * Writes a whole raw stream that has no matches. Returns its size, or 0 if it leaves no more than
+ * 8 bytes of `capacity`.
+ */
+size_t deflate_literals(struct bytes in, uint8_t *to, size_t capacity);
 
 #endif

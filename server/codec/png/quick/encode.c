@@ -1,7 +1,6 @@
 #include <libdeflate.h>
 
 #include "codec/png/chunks.h"
-#include "codec/png/quick/drawing.h"
 #include "codec/png/quick/method.h"
 #include "codec/png/quick/quick.h"
 
@@ -17,33 +16,18 @@ size_t png_quick_encode_work(const struct layout *layout)
     return size >= MIN_FILTERED_SIZE && size <= MAX_FILTERED_SIZE ? size : 0;
 }
 
-/* These two write the rows' zlib stream. They return its size, or 0 on failure. */
-static size_t compress_filtered(const struct png_rows *rows, int level, uint8_t *work, uint8_t *to,
-                                size_t capacity)
-{
-    const size_t pitch = 1 + rows->row_bytes;
-    for (int y = 0; y < rows->height; y++)
-        png_filter_row(rows, y, work + y * pitch);
-
-    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(level);
-    if (!compressor)
-        return 0;
-    const size_t size =
-        libdeflate_zlib_compress(compressor, work, pitch * rows->height, to, capacity);
-    libdeflate_free_compressor(compressor);
-    return size;
-}
-
-static size_t compress_drawing(const struct png_rows *rows, uint8_t *work, uint8_t *to,
-                               size_t capacity)
+/* Writes the rows' zlib stream. Returns its size, or 0 on failure. */
+static size_t compress_rows(const struct png_rows *rows, enum png_method method, uint8_t *work,
+                            uint8_t *to, size_t capacity)
 {
     const size_t pitch = 1 + rows->row_bytes, work_size = pitch * rows->height;
     for (int y = 0; y < rows->height; y++)
-        png_filter_drawn_row(rows, y, work + y * pitch);
+        (method == METHOD_DRAWING ? png_filter_drawn_row : png_filter_row)(rows, y,
+                                                                           work + y * pitch);
 
     const size_t size =
-        deflate_drawing((struct bytes){work, work_size}, pitch, to + ZLIB_HEADER_SIZE,
-                        capacity - ZLIB_HEADER_SIZE - ZLIB_TRAILER_SIZE);
+        png_deflate(method, (struct bytes){work, work_size}, pitch, to + ZLIB_HEADER_SIZE,
+                    capacity - ZLIB_HEADER_SIZE - ZLIB_TRAILER_SIZE);
     if (!size)
         return 0;
     memcpy(to, "\x78\x01", ZLIB_HEADER_SIZE); /* deflate, with a window of 32 KiB */
@@ -74,15 +58,12 @@ bool png_quick_encode(struct encoding *e)
                                   .pixel_bytes = format_channels(layout->format)};
     uint8_t *body = e->out + e->size + CHUNK_HEADER_SIZE;
     const size_t capacity = e->capacity - e->size - CHUNK_OVERHEAD - CHUNK_OVERHEAD;
-    const enum png_method method = png_choose_method(&rows);
-    const size_t size =
-        method == METHOD_DRAWING
-            ? compress_drawing(&rows, e->work, body, capacity)
-            : compress_filtered(&rows, method == METHOD_PHOTO ? 1 : 2, e->work, body, capacity);
+    const enum png_method method = png_choose_method(&rows, e->work);
+    const size_t size = compress_rows(&rows, method, e->work, body, capacity);
     if (!size)
         return false;
     close_chunk(e, "IDAT", size);
     close_chunk(e, "IEND", 0);
-    e->library = method == METHOD_DRAWING ? "pinpix" : "libdeflate";
+    e->library = method == METHOD_LEVEL_1 || method == METHOD_LEVEL_2 ? "libdeflate" : "pinpix";
     return true;
 }

@@ -6,12 +6,18 @@
  *
  * A drawing is told by its edges: it steps sharply to colours that it has used before. A photograph
  * repeats colours only where it is smooth.
+ *
+ * Most photographs need no matches at all. Their filtered bytes repeat only by chance, so Huffman
+ * codes alone are smaller, and several times as quick. That is not so with flat areas, patterns,
+ * grey text or weak colour, whose three channels repeat each other. A trial on some rows decides.
  */
 #include "codec/png/quick/method.h"
 
+#include <libdeflate.h>
 #include <stdlib.h>
 
 #include "codec/png/quick/blocks.h"
+#include "codec/png/quick/drawing.h"
 
 enum {
     SAMPLE_BITS = 3, /* one row in 8 is looked at */
@@ -21,6 +27,8 @@ enum {
     /* Both were chosen by measuring photographs, text, and mixtures of the two. */
     LEAST_DRAWN_PERCENT = 15,      /* of the changes, for level 2 */
     LEAST_DRAWN_PER_NEW_COLOR = 3, /* for no filter */
+
+    LEAST_SAVED_PERCENT = 2, /* of the size, for matches to be worth their time */
 };
 
 /* Counts of the pixels that differ from the one to their left. */
@@ -36,14 +44,19 @@ static uint32_t hash(uint32_t value, int bits)
     return value * 0x9e3779b1u >> (32 - bits);
 }
 
+/* Evenly spaced rows could all fall between lines of text. */
+static bool is_sampled(int y)
+{
+    return hash(y, SAMPLE_BITS) == 0;
+}
+
 static struct changes count_changes(const struct png_rows *rows)
 {
     const int step = rows->pixel_bytes;
     uint32_t seen[1 << COLOR_BITS] = {0};
     struct changes changes = {0};
     for (int y = 0; y < rows->height; y++) {
-        /* Evenly spaced rows could all fall between lines of text. */
-        if (hash(y, SAMPLE_BITS))
+        if (!is_sampled(y))
             continue;
         const uint8_t *row = rows->data + y * rows->pitch;
         uint32_t previous = 0;
@@ -59,13 +72,56 @@ static struct changes count_changes(const struct png_rows *rows)
     return changes;
 }
 
-enum png_method png_choose_method(const struct png_rows *rows)
+static size_t deflate_at_level(int level, struct bytes in, uint8_t *to, size_t capacity)
+{
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(level);
+    if (!compressor)
+        return 0;
+    const size_t size = libdeflate_deflate_compress(compressor, in.data, in.size, to, capacity);
+    libdeflate_free_compressor(compressor);
+    return size;
+}
+
+size_t png_deflate(enum png_method method, struct bytes in, size_t pitch, uint8_t *to,
+                   size_t capacity)
+{
+    switch (method) {
+    case METHOD_HUFFMAN:
+        return deflate_literals(in, to, capacity);
+    case METHOD_LEVEL_1:
+        return deflate_at_level(1, in, to, capacity);
+    case METHOD_LEVEL_2:
+        return deflate_at_level(2, in, to, capacity);
+    case METHOD_DRAWING:
+        return deflate_drawing(in, pitch, to, capacity);
+    }
+    return 0;
+}
+
+/* The sampled rows go to the start of `work`, and each trial's stream to the rest of it. */
+static bool needs_no_matches(const struct png_rows *rows, uint8_t *work)
+{
+    const size_t pitch = 1 + rows->row_bytes;
+    struct bytes sample = {work, 0};
+    for (int y = 0; y < rows->height; y++) {
+        if (is_sampled(y)) {
+            png_filter_row(rows, y, work + sample.size);
+            sample.size += pitch;
+        }
+    }
+    const size_t capacity = pitch * rows->height - sample.size;
+    const size_t without = deflate_literals(sample, work + sample.size, capacity);
+    const size_t with = deflate_at_level(1, sample, work + sample.size, capacity);
+    return without && 100 * with > (100 - LEAST_SAVED_PERCENT) * without;
+}
+
+enum png_method png_choose_method(const struct png_rows *rows, uint8_t *work)
 {
     const bool is_gray = rows->pixel_bytes < 3;
     const struct changes c = is_gray ? (struct changes){0} : count_changes(rows);
     if (100 * c.drawn <= LEAST_DRAWN_PERCENT * c.all)
-        return METHOD_PHOTO;
+        return needs_no_matches(rows, work) ? METHOD_HUFFMAN : METHOD_LEVEL_1;
     const bool is_pure = c.drawn >= LEAST_DRAWN_PER_NEW_COLOR * c.new_colors;
     const bool can_match_row_above = 1 + rows->row_bytes <= MAX_DISTANCE;
-    return is_pure && can_match_row_above ? METHOD_DRAWING : METHOD_MIXTURE;
+    return is_pure && can_match_row_above ? METHOD_DRAWING : METHOD_LEVEL_2;
 }
