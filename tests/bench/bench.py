@@ -15,7 +15,7 @@ Parts (by default all but the last):
   limits    hostile requests, and how cost grows with the pixels
 
 --workloads chooses what http, small, peers and mixed run. For example, `http --workloads flat,scan`
-takes a few seconds. Most workloads beyond camera and photo need Pillow and NumPy.
+takes under a minute. Most workloads beyond camera and photo need Pillow and NumPy.
 
 It prints tables, and writes bench.json and the chart bench.svg. A wrong result fails the run. So
 does a missed target, where there are a GPU and the public test images.
@@ -49,6 +49,7 @@ import part_peers
 import part_phones
 import part_python
 import report
+import rounds
 import targets
 import workloads
 from machine import Absent, Failure
@@ -64,7 +65,7 @@ def parse_arguments():
     parser.add_argument("--workloads", type=lambda text: text.split(","), metavar="NAME,...",
                         default=list(workloads.RECIPES), help=", ".join(workloads.RECIPES))
     parser.add_argument("--seconds", type=float, default=os.environ.get("BENCH_SECONDS", "1.5"),
-                        help="of each run at full load (%(default)s)")  # fmt: skip
+                        help="of a run at full load; a round has a third (%(default)s)")  # fmt: skip
     parser.add_argument("--images", type=Path, metavar="FOLDER",
                         help="your own JPEGs; those over 4 MP count as photos")  # fmt: skip
     parser.add_argument("--output", type=Path, metavar="FOLDER", default=machine.BUILD,
@@ -81,17 +82,25 @@ def parse_arguments():
 
 
 def job_rows(options, jobs, has_gpu):
-    if "http" in options.parts:
-        yield from part_http.measure(jobs, has_gpu, options.seconds)
+    """pinpix and the CPU libraries take turns, each in new processes for each job."""
+    for job in jobs:
+        repeats, programs = [job] * rounds.ROUNDS, []
+        if "http" in options.parts:
+            programs += part_http.programs(repeats, has_gpu, options.seconds / 3)
+        if "peers" in options.parts:
+            programs += part_peers.cpu_libraries(repeats, options.seconds / 2)
+        yield from rounds.take_turns(programs)
     if "small" in options.parts:
         yield from part_http.measure_small_gpu(jobs, has_gpu, options.seconds)
     if "peers" in options.parts:
-        yield from part_peers.measure(jobs, has_gpu, options.seconds)
+        yield from part_peers.measure_others(jobs, has_gpu, options.seconds)
 
 
 def measure_jobs(results, options, has_gpu, find_jobs):
     start = time.monotonic()
     for row in job_rows(options, find_jobs(options.workloads), has_gpu):
+        if row in results["rows"]:  # an absent library says so for each job
+            continue
         results["rows"].append(row)
         outcome = row.get("why") or f"{row['workload']}, {row['rate']:.0f} a second"
         print(f"[{time.monotonic() - start:3.0f} s] {row['name']}: {outcome}", file=sys.stderr)

@@ -30,7 +30,7 @@ def allocations(port):
 
 
 def warm_up(port, url, files, clients, seconds):
-    """Runs the load until the pools have stopped growing."""
+    """Runs the load until the pools, which may hold another workload's buffers, have settled."""
     for _ in range(MOST_WARM_UPS):
         before = allocations(port)
         requests = serving.load(port, url, files, clients, seconds)["requests"]
@@ -51,33 +51,31 @@ def measure_job(name, port, pid, job, seconds):
                 setting=f"HTTP, {clients} clients")  # fmt: skip
 
 
-def measure_server(name, job, seconds):
-    """Yields the job's row, if `name` runs it, from a new server, so that peak memory is its own.
-
-    A job that fails does not stop the others.
-    """
-    if job.name in SETUPS[name].workloads:
+def measure_server(name, jobs, seconds):
+    """Yields a row for each job, from one server. A job that fails does not stop the others."""
+    jobs = [job for job in jobs if job.name in SETUPS[name].workloads]
+    if jobs:
         with serving.pinpixd(*SETUPS[name].flags) as (port, pid):
-            try:
-                yield measure_job(name, port, pid, job, seconds)
-            except Failure as why:
-                yield dict(name=f"{name}, {job.name}", kind="FAILED", why=str(why))
+            for job in jobs:
+                try:
+                    yield measure_job(name, port, pid, job, seconds)
+                except Failure as why:
+                    yield dict(name=f"{name}, {job.name}", kind="FAILED", why=str(why))
 
 
-def measure(jobs, has_gpu, seconds):
-    """Yields a row for each job and way of running the server, and for decoding alone.
-
-    A job runs on one back end right after the other, because a shared host's speed can drift by
-    more than they differ. Jobs other than the headline ones run for less time.
-    """
+def measure_decoding(jobs, seconds):
     for job in jobs:
-        is_headline = job.name in workloads.HEADLINE
-        for name in [GPU, CPU_CODEC, CPU] if has_gpu else [CPU]:
-            yield from measure_server(name, job, seconds if is_headline else seconds * 2 / 3)
-        if is_headline:
-            (figures,) = run("bench-decode", CORES, seconds / 2, *job.files)
+        if job.name in workloads.HEADLINE:
+            (figures,) = run("bench-decode", CORES, seconds, *job.files)
             yield dict(figures, name=LIBJPEG, kind="decode", workload=job.name,
                        setting=f"to RGB, {CORES} threads")  # fmt: skip
+
+
+def programs(jobs, has_gpu, seconds):
+    """A generator of rows for each way of running the server, and one for decoding alone."""
+    names = [GPU, CPU_CODEC, CPU] if has_gpu else [CPU]
+    return [*(measure_server(name, jobs, seconds) for name in names),
+            measure_decoding(jobs, seconds)]  # fmt: skip
 
 
 def measure_small_gpu(jobs, has_gpu, seconds):
@@ -85,7 +83,6 @@ def measure_small_gpu(jobs, has_gpu, seconds):
     try:
         if not has_gpu:
             raise Absent("there is no GPU")
-        for job in jobs:
-            yield from measure_server(SMALL_GPU, job, seconds * 2 / 3)
+        yield from measure_server(SMALL_GPU, jobs, seconds * 2 / 3)
     except (Absent, Failure) as why:  # the GPU is smaller, or its CUDA too old
         yield dict(name=SMALL_GPU, kind="absent", why=" ".join(str(why).split()))

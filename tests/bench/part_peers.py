@@ -140,9 +140,13 @@ def measure_peer(peer, jobs, seconds):
         yield dict(name=name, kind="failed", why=str(why))
 
 
-def measure(jobs, has_gpu, seconds):
-    peers = list(map(as_peer, CPU_LIBRARIES))
-    peers.append((nginx.NAME, "peer", workloads.HEADLINE, nginx.opened))
+def cpu_libraries(jobs, seconds):
+    """A generator of rows for each."""
+    return [measure_peer(as_peer(each), jobs, seconds) for each in CPU_LIBRARIES]
+
+
+def measure_others(jobs, has_gpu, seconds):
+    peers = [(nginx.NAME, "peer", workloads.HEADLINE, nginx.opened)]
     for each in GPU_LIBRARIES:
         if has_gpu:
             peers.append(as_peer(each))

@@ -75,7 +75,8 @@ def summary_row(job, rows):
 
 
 def served_row(row):
-    shares = [f"{name} {100 * n / row['requests']:.4g}%" for name, n in row["decoders"].items()]
+    total = sum(row["decoders"].values())
+    shares = [f"{name} {100 * n / total:.4g}%" for name, n in row["decoders"].items()]
     return [row["workload"], f"{row['batch']:.1f}", ", ".join(shares), number(row["cpu"]),
             number(row["kilobytes"])]  # fmt: skip
 
