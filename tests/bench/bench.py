@@ -65,7 +65,7 @@ def parse_arguments():
     parser.add_argument("--workloads", type=lambda text: text.split(","), metavar="NAME,...",
                         default=list(workloads.RECIPES), help=", ".join(workloads.RECIPES))
     parser.add_argument("--seconds", type=float, default=os.environ.get("BENCH_SECONDS", "1.5"),
-                        help="of a run at full load; a round has a third (%(default)s)")  # fmt: skip
+                        help="of a run at full load; a round is 1/3 (%(default)s)")  # fmt: skip
     parser.add_argument("--images", type=Path, metavar="FOLDER",
                         help="your own JPEGs; those over 4 MP count as photos")  # fmt: skip
     parser.add_argument("--output", type=Path, metavar="FOLDER", default=machine.BUILD,

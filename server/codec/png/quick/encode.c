@@ -21,9 +21,12 @@ static size_t compress_rows(const struct png_rows *rows, enum png_method method,
                             uint8_t *to, size_t capacity)
 {
     const size_t pitch = 1 + rows->row_bytes, work_size = pitch * rows->height;
-    for (int y = 0; y < rows->height; y++)
-        (method == METHOD_DRAWING ? png_filter_drawn_row : png_filter_row)(rows, y,
-                                                                           work + y * pitch);
+    for (int y = 0; y < rows->height; y++) {
+        if (method == METHOD_DRAWING)
+            png_filter_drawn_row(rows, y, work + y * pitch);
+        else
+            png_filter_row(rows, y, work + y * pitch);
+    }
 
     const size_t size =
         png_deflate(method, (struct bytes){work, work_size}, pitch, to + ZLIB_HEADER_SIZE,
