@@ -38,11 +38,10 @@ def decoder(server, file):
 
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
-def test_common_kinds_go_through_libdeflate(quick, channels):
+def test_common_kinds_take_the_quick_way(quick, channels):
     pixels = smooth(331, 457, channels) + noise(331, 457, channels, 3)
     reply = quick.process(save(pixels, "PNG"))
-    assert reply.stats["decoder"] == "libdeflate"
-    assert reply.stats["encoder"] in ("libdeflate", "pinpix")
+    assert (reply.stats["decoder"], reply.stats["encoder"]) == ("libdeflate", "pinpix")
     assert_close(reply.pixels(), pixels)
     Image.open(io.BytesIO(reply.body)).verify()
 

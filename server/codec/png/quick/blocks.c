@@ -51,6 +51,19 @@ static inline struct bits with_extra_bits(struct bits code, struct symbol symbol
                          code.count + symbol.extra_bits};
 }
 
+bool bit_writer_init(struct bit_writer *writer, uint8_t *to, size_t capacity)
+{
+    if (capacity <= sizeof writer->pending)
+        return false;
+    *writer = (struct bit_writer){.next = to, .limit = to + capacity - sizeof writer->pending};
+    return true;
+}
+
+size_t bit_writer_size(const struct bit_writer *writer, const uint8_t *start)
+{
+    return writer->next < writer->limit ? writer->next - start : 0;
+}
+
 /* Takes up to 56 bits. */
 static inline void put_bits(struct bit_writer *w, uint64_t value, unsigned count)
 {
@@ -236,13 +249,13 @@ static void write_literal_block(struct bit_writer *writer, struct bytes in, bool
 
 size_t deflate_literals(struct bytes in, uint8_t *to, size_t capacity)
 {
-    if (capacity <= sizeof(uint64_t))
+    struct bit_writer writer;
+    if (!bit_writer_init(&writer, to, capacity))
         return 0;
-    struct bit_writer writer = {.next = to, .limit = to + capacity - sizeof(uint64_t)};
     do {
         const struct bytes block = {in.data, MIN(in.size, BLOCK_LITERALS)};
         in = bytes_after(in, block.size);
         write_literal_block(&writer, block, !in.size);
     } while (in.size);
-    return writer.next < writer.limit ? writer.next - to : 0;
+    return bit_writer_size(&writer, to);
 }

@@ -32,6 +32,12 @@ struct bit_writer {
     unsigned count;   /* of pending bits; under 8 between calls */
 };
 
+/* False if `capacity` is too small for even one write. */
+bool bit_writer_init(struct bit_writer *writer, uint8_t *to, size_t capacity);
+
+/* The bytes written from `start` on, or 0 if output has been lost. */
+size_t bit_writer_size(const struct bit_writer *writer, const uint8_t *start);
+
 /* The last block is padded to a whole byte. */
 void deflate_write_block(struct bit_writer *writer, const struct token *tokens, size_t count,
                          bool is_last);

@@ -85,10 +85,10 @@ static inline struct token next_token(struct matcher *m, struct bytes in, size_t
 
 size_t deflate_drawing(struct bytes in, size_t pitch, uint8_t *to, size_t capacity)
 {
-    struct matcher *m = capacity > WORD ? calloc(1, sizeof *m) : NULL;
+    struct bit_writer writer;
+    struct matcher *m = bit_writer_init(&writer, to, capacity) ? calloc(1, sizeof *m) : NULL;
     if (!m)
         return 0;
-    struct bit_writer writer = {.next = to, .limit = to + capacity - WORD};
     size_t at = 0;
     do {
         size_t count = 0;
@@ -97,5 +97,5 @@ size_t deflate_drawing(struct bytes in, size_t pitch, uint8_t *to, size_t capaci
         deflate_write_block(&writer, m->tokens, count, at == in.size);
     } while (at < in.size);
     free(m);
-    return writer.next < writer.limit ? writer.next - to : 0;
+    return bit_writer_size(&writer, to);
 }

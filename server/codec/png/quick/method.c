@@ -8,8 +8,8 @@
  * repeats colours only where it is smooth.
  *
  * Most photographs need no matches at all. Their filtered bytes repeat only by chance, so Huffman
- * codes alone are smaller, and several times as quick. That is not so with flat areas, patterns,
- * grey text or weak colour, whose three channels repeat each other. A trial on some rows decides.
+ * codes alone are smaller, and need no search. That is not so with flat areas, patterns, grey
+ * text or weak colour, whose three channels repeat each other. A trial on some rows decides.
  */
 #include "codec/png/quick/method.h"
 
