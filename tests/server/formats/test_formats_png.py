@@ -139,6 +139,7 @@ GRAINY = {
     "grey": (GRAIN[..., :1], "pinpix"),
     "two rows": (GRAIN.reshape(2, -1, 3)[:, :60000], "pinpix"),
     "one row": (GRAIN.reshape(1, -1, 3)[:, :60000], "libdeflate"),
+    "five equal rows": (GRAIN.reshape(1, -1, 3)[:, :20000].repeat(5, 0), "libdeflate"),
     "grey as RGB": (GRAIN[..., :1].repeat(3, 2), "libdeflate"),
     "black bars": (np.pad(GRAIN, ((140, 140), (0, 0), (0, 0))), "libdeflate"),
     "tiles side by side": (np.tile(GRAIN[:, :80], (1, 8, 1)), "libdeflate"),

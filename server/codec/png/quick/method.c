@@ -98,13 +98,16 @@ size_t png_deflate(enum png_method method, struct bytes in, size_t pitch, uint8_
     return 0;
 }
 
-/* The sampled rows go to the start of `work`, and each trial's stream to the rest of it. */
+/*
+ * The sampled rows go to the start of `work`, and each trial's stream to the rest of it. Sampling
+ * begins at the second row, as the first has none above it and so filters unlike the others.
+ */
 static bool needs_no_matches(const struct png_rows *rows, uint8_t *work)
 {
     const size_t pitch = 1 + rows->row_bytes;
     struct bytes sample = {work, 0};
-    for (int y = 0; y < rows->height; y++) {
-        if (is_sampled(y)) {
+    for (int y = 1; y < rows->height; y++) {
+        if (is_sampled(y - 1)) {
             png_filter_row(rows, y, work + sample.size);
             sample.size += pitch;
         }
