@@ -68,9 +68,10 @@ def test_a_promised_body_takes_no_memory(start, held):
 def test_uploads_that_wait_to_be_read_count_against_the_queue(start, held, queue_size, refuses):
     """The server is paused until every socket is full, and so wakes up far behind."""
     server = start("--workers=2", "--pool-size=2G", f"--queue-size={queue_size}", PATIENT)
-    crowd = [held(server.begin_post("/v1/process", {"Content-Length": 2 * MIB}, b"x"))
-             for _ in range(200)]
-    server.wait_until_in_use(400 * MIB)
+    crowd = []
+    while len(crowd) < 200:  # one by one, or a slow server would already refuse some of these
+        crowd.append(held(server.begin_post("/v1/process", {"Content-Length": 2 * MIB}, b"x")))
+        server.wait_until_in_use(len(crowd) * 2 * MIB)
     late = held(server.begin_post("/v1/info", {"Content-Length": len(SMALL)}, SMALL))
     read_reply(late).ok()
 
