@@ -45,7 +45,7 @@ static bool parse_size(const struct option *option, const char *name, const char
     size_t *value = field;
     if (!read_number(text, 10, true, value) || *value < option->min || *value > option->max)
         return FAIL(err, STATUS_BAD_PARAMETER,
-                    "%s must be from %zu to %zuG, with K, M or G if you like, got '%s'", name,
+                    "%s must be a whole number from %zu to %zuG, as in 1536M, got '%s'", name,
                     option->min, option->max / GIB, text);
     return true;
 }

@@ -64,6 +64,11 @@ def test_a_bad_setting_is_named(target, flag, value):
 
 
 @cpu_only
+def test_a_size_with_a_fraction_is_told_to_be_whole(target):
+    assert "must be a whole number" in run_server_program(target, "--pool-size=1.5G").stderr
+
+
+@cpu_only
 @pytest.mark.parametrize("word", ["--max", "--workers", "--probe=1", "photo.jpg"])
 def test_wrong_usage(target, word):
     done = run_server_program(target, word)
