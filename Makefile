@@ -1,6 +1,6 @@
 # make            build build/pinpixd; installs nothing
 # make run        install what is missing, build, and serve; ARGS="--flag …" reaches the server
-# make test       install what is missing, and run every test that this machine can
+# make test       install what is missing, and run the main test suites
 # make test-gpu   only the tests that need a GPU
 # make test-platforms  build and test with what each JetPack has, and deploy under systemd
 # make test-v4l2  run the V4L2 example on a virtual camera, under qemu

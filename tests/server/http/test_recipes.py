@@ -166,7 +166,7 @@ def test_aligning_faces(follow, count):
 @pytest.mark.cpu_only
 def test_tiling_a_4k_frame(follow):
     nv12 = np.random.RandomState(0).randint(16, 236, (3240, 3840), np.uint8)
-    page = follow("Tiling a 4K frame", {"frame.nv12": nv12.tobytes()})
+    page = follow("Tiling a 4K frame", {"4k.nv12": nv12.tobytes()})
     rgb, tensor = cv2.cvtColor(nv12, cv2.COLOR_YUV2RGB_NV12), np.load("0-0.npy")
     assert tensor.shape == (32, 3, 640, 640)
     for tile, (x, y, _, _) in zip(tensor, np.int32(page["tiles"])):
