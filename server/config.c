@@ -153,6 +153,8 @@ static const struct option options[] = {
      CHOICE(backend.memory, memory_modes)},
     {"--jpeg-codec", "auto|cpu|gpu", "auto takes whichever will be done sooner",
      CHOICE(backend.codec_choices[SOURCE_FORMAT_jpeg], codec_choices)},
+    {"--png-codec", "auto|cpu|gpu", "the same for PNG",
+     CHOICE(backend.codec_choices[SOURCE_FORMAT_png], codec_choices)},
     {"--pool-size", "SIZE", "cap on host buffers (1/4 of RAM, at most 4G)",
      SIZE(engine.pool_size, MIB)},
     {"--device-pool-size", "SIZE", "cap on a card's buffers (1/4 of it, at most 8G)",

@@ -88,15 +88,16 @@ static void list_gpu_settings(struct settings *settings, const struct backend_co
     gpu.kind = BACKEND_CUDA;
     gpu.memory = modes->chosen;
     gpu.on_lost = exit_for_lost_gpu;
-    /* With `auto`, a busy GPU would leave files to the CPU, and its codec would go untested. */
-    int *jpeg = &gpu.codec_choices[SOURCE_FORMAT_jpeg];
-    *jpeg = *jpeg == CODEC_ON_CPU ? CODEC_ON_CPU : CODEC_ON_GPU;
+    /* With `auto`, a busy GPU would leave files to the CPU, and its codecs would go untested. */
+    for (size_t i = 0; i < SOURCE_FORMAT_COUNT; i++)
+        if (gpu.codec_choices[i] == CODEC_AUTO)
+            gpu.codec_choices[i] = CODEC_ON_GPU;
 
     add(settings, &gpu, "memory", choice_name(memory_modes, modes->chosen));
     for (enum memory_mode mode = MODE_PINNED; mode < MODE_COUNT; mode++)
         if (modes->to_try[mode] && mode != modes->chosen)
             add(settings, &gpu, "memory", choice_name(memory_modes, mode))->config.memory = mode;
-    if (*jpeg != CODEC_ON_CPU)
+    if (gpu.codec_choices[SOURCE_FORMAT_jpeg] != CODEC_ON_CPU) /* a timed trial is a JPEG */
         add(settings, &gpu, "jpeg-codec", "cpu")->config.codec_choices[SOURCE_FORMAT_jpeg] =
             CODEC_ON_CPU;
 }

@@ -8,6 +8,9 @@ static bool sniff(struct bytes file)
     return BYTES_HAVE(file, 0, "\x89PNG\r\n\x1a\n");
 }
 
+/* From backend/cuda/png/. It is weak, so that its address is NULL in a build without CUDA. */
+extern const struct gpu_codec png_gpu_codec __attribute__((weak));
+
 const struct codec png_codec = {
     .name = "png",
     .library = "libpng",
@@ -20,4 +23,5 @@ const struct codec png_codec = {
     .format = FORMAT_PNG,
     .encode_needs = png_encode_needs,
     .encode = png_encode,
+    .gpu = &png_gpu_codec,
 };

@@ -32,7 +32,7 @@ PICTURE = ref.smooth(400, 300) // 2 + noise(400, 300) // 4
 def forced(target, start_for_module):
     if target.backend != "cuda":
         pytest.skip("the CPU back end has no JPEG codec of its own")
-    return start_for_module("--jpeg-codec=gpu")
+    return start_for_module("--jpeg-codec=gpu", "--png-codec=gpu")
 
 
 def coders(reply):

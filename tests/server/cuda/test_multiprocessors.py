@@ -27,7 +27,7 @@ def test_a_part_of_the_gpu_gives_the_same_bytes(target, start):
     if target.backend == "cpu":
         pytest.skip("it needs a GPU")
     try:
-        server = start("--multiprocessors=8", "--jpeg-codec=gpu")
+        server = start("--multiprocessors=8", "--jpeg-codec=gpu", "--png-codec=gpu")
     except AssertionError as refusal:
         if re.search("needs CUDA|is too many", str(refusal)):
             pytest.skip(str(refusal).splitlines()[0])

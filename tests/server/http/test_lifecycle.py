@@ -13,8 +13,8 @@ PICTURE = noise(30, 20)
 FILE = png(PICTURE)
 URL = "/v1/process?format=raw&flip=v"
 RESULT = PICTURE[::-1].tobytes()
-FLAGS = """listen socket-mode backend device memory jpeg-codec pool-size device-pool-size workers
-           queue-size max-body max-pixels timeout token-file probe version help""".split()
+FLAGS = """listen socket-mode backend device memory jpeg-codec png-codec pool-size device-pool-size
+           workers queue-size max-body max-pixels timeout token-file probe version help""".split()
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 cpu_only = pytest.mark.cpu_only
 

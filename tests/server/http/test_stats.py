@@ -34,7 +34,7 @@ def assert_transfers(target, stats, source_bytes, result_bytes, launches=2):
 @pytest.fixture(scope="module")
 def server(start_for_module):
     """So that a file's pixels cross the bus, whichever processor would decode it sooner."""
-    return start_for_module("--jpeg-codec=cpu")
+    return start_for_module("--jpeg-codec=cpu", "--png-codec=cpu")
 
 
 def test_shape(server):
