@@ -95,8 +95,9 @@ PARAM(PARAM_EXACT, exact, TYPE_BOOLEAN,
 PARAM(PARAM_ICC, icc, TYPE_CHOICE, DEFAULT(ICC_KEEP),
       CHOICES({"keep", ICC_KEEP}, {"srgb", ICC_SRGB}, {"drop", ICC_DROP}),
       .playground = {"Output", 6},
-      .description = "keep carries the colour profile over, or applies one that a picture cannot "
-                     "carry; srgb always converts the pixels; drop ignores the profile.")
+      .description = "keep carries the colour profile over, unless it is sRGB's, and applies one "
+                     "that is too large or that the result cannot carry; srgb always converts "
+                     "the pixels; drop ignores the profile.")
 
 PARAM(PARAM_DTYPE, dtype, TYPE_CHOICE, DEFAULT(DTYPE_U8),
       CHOICES({"u8", DTYPE_U8}, {"f16", DTYPE_F16}, {"f32", DTYPE_F32},
@@ -180,9 +181,10 @@ PARAM(PARAM_PROGRESSIVE, progressive, TYPE_BOOLEAN, DEFAULT(false),
       .playground = {"Output", 8},
       .description = "For JPEG: a smaller file that shows while it loads. The CPU encodes it.")
 
-PARAM(PARAM_LOSSLESS, lossless, TYPE_BOOLEAN, DEFAULT(false),
+PARAM(PARAM_LOSSLESS, lossless, TYPE_BOOLEAN,
       .playground = {"Output", 9},
-      .description = "For WebP: keep every pixel exactly. quality then has no effect.")
+      .description = "For WebP: keep every pixel exactly. quality then has no effect. By "
+                     "default true only for a lossless WebP without a format.")
 
 PARAM(PARAM_SRC_WINDOW, src_window, TYPE_SIZES, RANGE(0, 65535), .for_info = true,
       .playground = {"Raw frame", 8}, .placeholder = "low,high",

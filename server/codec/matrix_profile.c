@@ -4,6 +4,7 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "codec/lcms.h"
 
@@ -73,24 +74,53 @@ static bool read_primary(int32_t matrix[3][3], int column, const cmsCIEXYZ *prim
     return true;
 }
 
-static bool read_tags(struct matrix_profile *to, cmsHPROFILE from)
+/* Evaluating a curve is most of the work, and the channels usually share one. */
+static bool read_curves(uint16_t lights[3][256], cmsHPROFILE from, bool is_gray)
 {
-    static const struct {
-        cmsTagSignature curve, primary;
-    } tags[3] = {{cmsSigRedTRCTag, cmsSigRedColorantTag},
-                 {cmsSigGreenTRCTag, cmsSigGreenColorantTag},
-                 {cmsSigBlueTRCTag, cmsSigBlueColorantTag}};
-    for (int c = 0; c < 3; c++)
-        if (!read_curve(to->curves[c], cmsReadTag(from, tags[c].curve)) ||
-            !read_primary(to->matrix, c, cmsReadTag(from, tags[c].primary)))
+    static const cmsTagSignature tags[3] = {cmsSigRedTRCTag, cmsSigGreenTRCTag, cmsSigBlueTRCTag};
+    const cmsToneCurve *curves[3];
+    for (int c = 0; c < 3; c++) {
+        curves[c] = cmsReadTag(from, is_gray ? cmsSigGrayTRCTag : tags[c]);
+        if (c && curves[c] == curves[0])
+            memcpy(lights[c], lights[0], sizeof lights[c]);
+        else if (!read_curve(lights[c], curves[c]))
             return false;
+    }
     return true;
 }
 
-/* The argument and the results of parse(). */
+/* A grey profile has no primaries, and gets the identity. */
+static bool read_primaries(int32_t matrix[3][3], cmsHPROFILE from, bool is_gray)
+{
+    static const cmsTagSignature tags[3] = {cmsSigRedColorantTag, cmsSigGreenColorantTag,
+                                            cmsSigBlueColorantTag};
+    for (int c = 0; c < 3; c++) {
+        matrix[c][c] = FULL_LIGHT;
+        if (!is_gray && !read_primary(matrix, c, cmsReadTag(from, tags[c])))
+            return false;
+    }
+    return true;
+}
+
+/* Writers round sRGB's numbers differently, and some shorten its curve to a few points. */
+static bool says_srgb(const struct matrix_profile *profile)
+{
+    const struct srgb_curve *curve = srgb_curve();
+    for (int c = 0; c < 3; c++) {
+        for (int column = 0; column < 3; column++)
+            if (abs(profile->matrix[c][column] - (c == column ? FULL_LIGHT : 0)) > FULL_LIGHT / 500)
+                return false;
+        for (int level = 0; level < 256; level++)
+            if (abs(curve->samples[MIN(profile->curves[c][level], FULL_LIGHT)] - level) > 1)
+                return false;
+    }
+    return true;
+}
+
+/* The arguments and the results of parse(). */
 struct parsing {
     struct bytes profile;
-    bool is_matrix;
+    bool is_gray, is_matrix;
     struct matrix_profile matrix;
 };
 
@@ -98,22 +128,35 @@ static void parse(void *argument)
 {
     struct parsing *p = argument;
     cmsHPROFILE profile = cmsOpenProfileFromMem(p->profile.data, p->profile.size);
-    p->is_matrix = profile && has_only_a_matrix(profile) && read_tags(&p->matrix, profile);
+    p->is_matrix = profile && has_only_a_matrix(profile) &&
+                   read_curves(p->matrix.curves, profile, p->is_gray) &&
+                   read_primaries(p->matrix.matrix, profile, p->is_gray);
 }
 
 bool matrix_profile_read(struct source *source, struct error *err)
 {
-    if (source->profile_space != PROFILE_RGB || format_is_gray(source->pixels))
+    if (source->profile_space != PROFILE_RGB && source->profile_space != PROFILE_GRAY)
         return true;
-    struct parsing p = {.profile = {source->profile, source->profile_size}};
+    struct parsing p = {.profile = {source->profile, source->profile_size},
+                        .is_gray = source->profile_space == PROFILE_GRAY};
     struct lcms_memory memory = {0};
-    const bool ok = lcms_run(&memory, p.profile, parse, &p, err);
+    struct error failure = {0};
+    lcms_run(&memory, p.profile, parse, &p, &failure);
     lcms_free(&memory);
+    /* A profile that is past lcms2's limits can still be carried. */
     if (!p.is_matrix)
-        return ok;
-    if (!(source->matrix_profile = malloc(sizeof p.matrix)))
-        return FAIL(err, STATUS_INTERNAL, "out of memory");
-    *source->matrix_profile = p.matrix;
+        return failure.status != STATUS_INTERNAL || FAIL(err, STATUS_INTERNAL, "out of memory");
+
+    if (says_srgb(&p.matrix)) {
+        free(source->profile);
+        source->profile = NULL;
+        source->profile_size = 0;
+        source->profile_space = PROFILE_NONE;
+    } else if (!format_is_gray(source->pixels)) {
+        if (!(source->matrix_profile = malloc(sizeof p.matrix)))
+            return FAIL(err, STATUS_INTERNAL, "out of memory");
+        *source->matrix_profile = p.matrix;
+    }
     return true;
 }
 

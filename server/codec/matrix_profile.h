@@ -5,7 +5,10 @@
 #include "base/cancel.h"
 #include "image/source.h"
 
-/* Sets the source's `matrix_profile`, if its profile is of that kind. */
+/*
+ * Sets the source's `matrix_profile`, if its profile is of that kind. A profile that only says sRGB
+ * is removed instead, since a picture without one is sRGB too. Fails only if memory runs out.
+ */
 bool matrix_profile_read(struct source *source, struct error *err);
 
 /* Converts RGB or RGBA pixels to sRGB in place. */

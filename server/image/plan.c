@@ -52,16 +52,23 @@ static struct encode_options choose_encoding(const struct plan *plan, const stru
 {
     const struct params *params = plan->params;
     const enum format format = plan->format;
+    const bool lossless = params_has(params, PARAM_LOSSLESS) || params->format
+                              ? params->lossless
+                              : source->prefers_lossless;
     return (struct encode_options){
         .quality = params->quality,
         .full_chroma = format == FORMAT_JPEG && params->subsampling == 444,
         .progressive = format == FORMAT_JPEG && params->progressive,
-        .lossless = format == FORMAT_WEBP && params->lossless,
+        .lossless = format == FORMAT_WEBP && lossless,
         .density = result_density(plan, source),
     };
 }
 
-#define MAX_CARRIED_PROFILE (4 * MIB)
+/* A large profile must not outweigh the picture, which may be a placeholder of a few pixels. */
+static bool is_worth_carrying(size_t profile_size, uint64_t pixels)
+{
+    return profile_size <= MIN(MAX(8 * KIB, pixels / 10), 4 * MIB);
+}
 
 /*
  * With icc=keep, a picture must look like its source. So it carries the profile if its file will
@@ -78,7 +85,8 @@ static void choose_profile(struct plan *plan, const struct source *source)
 
     const bool keeps_look =
         plan->params->icc == ICC_KEEP && !format->is_tensor && (!gray || space == PROFILE_GRAY);
-    plan->keeps_profile = keeps_look && source->profile_size <= MAX_CARRIED_PROFILE &&
+    plan->keeps_profile = keeps_look &&
+                          is_worth_carrying(source->profile_size, plan->pixel_count) &&
                           space == (gray && format->stores_gray ? PROFILE_GRAY : PROFILE_RGB);
     plan->decode.to_srgb = plan->params->icc == ICC_SRGB || (keeps_look && !plan->keeps_profile);
 }

@@ -12,6 +12,7 @@ enum profile_space { PROFILE_NONE, PROFILE_GRAY, PROFILE_RGB, PROFILE_CMYK };
 struct source {
     const char *format;       /* "jpeg", "png"…, or a raw frame's src_format */
     enum format preferred;    /* the default output format */
+    bool prefers_lossless;    /* the default of `lossless`, with that format */
     int width, height;        /* as stored */
     enum pixel_format pixels; /* what a plain decode gives */
     int orientation;          /* EXIF's 1 to 8 */

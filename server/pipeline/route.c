@@ -33,10 +33,11 @@ bool route_probe(struct route *r, const struct route_request *request, struct er
     return r->codec != NULL;
 }
 
-static bool wants_srgb(const struct route_request *request)
+static bool uses_profile(const struct route_request *request)
 {
-    for (unsigned i = 0; i < request->output_count; i++)
-        if (request->outputs[i].icc == ICC_SRGB)
+    for (const struct params *p = request->outputs; p < request->outputs + request->output_count;
+         p++)
+        if (p->icc == ICC_SRGB || (p->icc == ICC_KEEP && !format_is_tensor(p->format)))
             return true;
     return false;
 }
@@ -120,7 +121,7 @@ static bool allocate_lists(struct route *r, struct error *err)
 bool route_plan(struct route *r, const struct route_request *request, struct error *err)
 {
     if (!route_probe(r, request, err) || !source_check_size(&r->source, request->max_pixels, err) ||
-        (wants_srgb(request) && !matrix_profile_read(&r->source, err)) ||
+        (uses_profile(request) && !matrix_profile_read(&r->source, err)) ||
         !ask_gpu_decoder(r, err) || !allocate_lists(r, err))
         return false;
 

@@ -83,7 +83,7 @@ static void assert_left_to_lcms2(cmsHPROFILE profile)
 TEST(common_profiles_are_within_one_level)
 {
     assert_like_lcms2(make_profile(&p3, srgb_tones(), 4.3));
-    assert_like_lcms2(make_profile(&srgb, srgb_tones(), 2.1));
+    assert_like_lcms2(make_profile(&srgb, cmsBuildGamma(NULL, 2.2), 2.1));
     assert_like_lcms2(make_profile(&adobe, cmsBuildGamma(NULL, 2.2), 2.1));
     assert_like_lcms2(make_profile(&prophoto, cmsBuildGamma(NULL, 1.8), 4.3));
 }

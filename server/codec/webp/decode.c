@@ -121,6 +121,7 @@ bool webp_probe(struct bytes file, struct source *source, struct error *err)
                        !frame_fills_canvas(&c, source);
     source->pixels = alpha ? PIXEL_RGBA : PIXEL_RGB;
     source->orientation = exif_orientation(c.exif);
+    source->prefers_lossless = c.features.format == FORMAT_LOSSLESS;
     source->has_more_frames = c.animation_frames > 1;
     profile_attach(source, c.profile, PROFILE_RGB);
 

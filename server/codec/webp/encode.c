@@ -13,7 +13,7 @@
 enum {
     /* Method 2 is twice as fast as the default, 4, for 4% more bytes. Method 1 adds another 20%. */
     METHOD = 2,
-    LOSSLESS_EFFORT = 25, /* what libwebp's own presets pair with that method */
+    LOSSLESS_EFFORT = 75, /* cwebp's default. At 25, a screenshot can be five times as large */
     /*
      * VP8 allows 512 KiB for all the blocks' modes, and 16 MiB for each partition of coefficients.
      * Above this many pixels, configure() asks for more partitions and for cheaper modes.

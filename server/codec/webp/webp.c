@@ -10,7 +10,7 @@ static bool sniff(struct bytes file)
 const struct codec webp_codec = {
     .name = "webp",
     .library = "libwebp",
-    .speed = {.decode_byte = 50, .decode_pixel = 8, .encode_pixel = 70, .slow_encode_pixel = 300},
+    .speed = {.decode_byte = 50, .decode_pixel = 8, .encode_pixel = 70, .slow_encode_pixel = 400},
     .sniff = sniff,
     .probe = webp_probe,
     .decode = webp_decode,

@@ -60,7 +60,7 @@ def test_by_default_the_gpu_codes_every_photo_and_only_files_cross_the_bus(serve
 def test_every_kind_of_jpeg_gives_libjpegs_pixels(forced, name):
     other_kind = re.search(r"arith|cmyk|ycck|[-_]rgb|411|2x1_1x2|ycbcr\.|1x1\.jpg", name)
     for params in ({"format": "raw"}, {"width": 9}, {"width": 40, "color": "gray"}):
-        decoder, _, fallback = coders(forced.process(shared(name), **params))
+        decoder, _, fallback = coders(forced.process(shared(name), icc="drop", **params))
         assert (decoder, fallback) == ((CPU, "other_kind") if other_kind else (GPU, None))
 
 

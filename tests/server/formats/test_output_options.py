@@ -1,11 +1,14 @@
 """subsampling, progressive, lossless, and backgrounds with alpha."""
 
 import io
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+from image_files import save
 from PIL import Image, JpegImagePlugin
+from profiles import WIDE
 from reference import decode, distance, jpeg, noise, png, smooth
 
 PHOTO = jpeg(smooth(640, 400))
@@ -67,11 +70,29 @@ def test_lossless_webp_takes_no_shortcut(server):
 
 @pytest.mark.parametrize("channels", [3, 4])
 def test_lossless_webp_keeps_a_profile_and_alpha(server, channels):
-    ImageCms = pytest.importorskip("PIL.ImageCms")
-    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     pixels = noise(30, 20, channels)
-    result = opened(server.process(png(pixels, icc_profile=profile), format="webp", lossless=True))
-    assert result.info["icc_profile"] == profile and np.array_equal(result, pixels)
+    result = opened(server.process(png(pixels, icc_profile=WIDE), format="webp", lossless=True))
+    assert result.info["icc_profile"] == WIDE and np.array_equal(result, pixels)
+
+
+@pytest.mark.parametrize("source_is_lossless, params, chunk", [
+    (True, {}, b"VP8L"),
+    (True, {"width": 10, "quality": 50}, b"VP8L"),
+    (True, {"lossless": False}, b"VP8 "),
+    (True, {"format": "webp"}, b"VP8 "),
+    (False, {}, b"VP8 "),
+])
+def test_a_lossless_webp_stays_lossless(server, source_is_lossless, params, chunk):
+    file = save(noise(30, 20), "WEBP", lossless=source_is_lossless)
+    assert server.process(file, **params).ok().body[12:16] == chunk
+
+
+@pytest.mark.cpu_only
+def test_a_lossless_screenshot_is_about_as_small_as_cwebp_makes_it(server):
+    file = (Path(__file__).parent / "files" / "screenshot.webp").read_bytes()  # made by cwebp
+    reply = server.process(file)
+    assert np.array_equal(opened(reply), Image.open(io.BytesIO(file)))
+    assert len(reply.body) < 1.3 * len(file)
 
 
 @pytest.mark.parametrize("format", ["png", "webp"])

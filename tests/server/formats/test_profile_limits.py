@@ -71,6 +71,11 @@ def test_profile_past_the_limits_is_refused_where_it_is_needed(server, file, cau
     server.process(file, format="npy").ok()
 
 
+def test_profile_past_the_limits_is_carried_if_it_is_small(server):
+    profile = program(b"RGB ", matrix(3, 15), matrix(15, 3))
+    assert server.process(tagged(profile)).image().info["icc_profile"] == profile
+
+
 def test_the_pool_counts_what_lcms2_may_take(start):
     server = start("--pool-size=24M", "--max-body=8M")
     server.process(tagged(press_profile(17))).ok()

@@ -9,7 +9,7 @@ import pytest
 from harness import shared
 from image_files import assert_close, noise, picture, save, smooth
 from PIL import Image, ImageCms
-from profiles import GRAY, INK, TABLE, WIDE, wide_profile
+from profiles import GRAY, INK, TABLE, WIDE, fixed, gamma, make_profile, wide_profile
 
 pytestmark = pytest.mark.cpu_only
 
@@ -47,7 +47,51 @@ def test_keep_carries_the_profile_and_drop_does_not(server, format, output):
 @pytest.mark.parametrize("output", OUTPUTS)
 def test_profile_larger_than_a_jpeg_segment(server, output):
     profile = wide_profile(padding=150000)
-    assert profile_of(server.process(tagged("JPEG", profile), format=output, width=5)) == profile
+    assert profile_of(server.process(tagged("JPEG", profile), format=output, width=1520)) == profile
+
+
+@pytest.mark.parametrize("size, side, carried", [
+    (8192, 20, True), (8196, 20, False), (9000, 300, True), (9004, 300, False),
+])
+def test_a_profile_that_is_large_for_its_result_is_applied(server, size, side, carried):
+    profile = wide_profile(padding=size - len(wide_profile(padding=4)) + 4)
+    file, box = tagged("PNG", profile), dict(width=side, height=side, fit="fill")
+    reply = server.process(file, **box)
+    assert len(profile) == size and profile_of(reply) == (profile if carried else None)
+    same = server.process(file, icc="drop" if carried else "srgb", **box)
+    assert_close(reply.pixels(), same.pixels())
+
+
+def srgb_curve(points):
+    levels = np.linspace(0, 1, points)
+    lights = np.where(levels < 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
+    return b"curv" + struct.pack(">4xI", points) + np.rint(65535 * lights).astype(">u2").tobytes()
+
+
+def with_srgb_primaries(curve):
+    """The numbers of the common profile "sRGB IEC61966-2.1"."""
+    primaries = {b"r": (0.43607, 0.22249, 0.01392), b"g": (0.38515, 0.71687, 0.09708),
+                 b"b": (0.14307, 0.06061, 0.71410)}
+    tags = {name + b"XYZ": b"XYZ \0\0\0\0" + fixed(*xyz) for name, xyz in primaries.items()}
+    tags.update({name + b"TRC": curve for name in primaries})
+    return make_profile(b"mntr", b"RGB ", b"XYZ ", tags)
+
+
+@pytest.mark.parametrize("profile, carried", [
+    (ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(), False),
+    (with_srgb_primaries(srgb_curve(1024)), False),
+    (with_srgb_primaries(srgb_curve(26)), False),
+    (make_profile(b"mntr", b"GRAY", b"XYZ ", {b"kTRC": srgb_curve(1024)}), False),
+    (with_srgb_primaries(gamma(2.2)), True),
+    (GRAY, True),
+], ids=["lcms2", "table", "short table", "grey", "gamma 2.2", "linear grey"])
+def test_a_profile_that_only_says_srgb_is_not_carried(server, profile, carried):
+    pixels = smooth(16, 24, 1 if profile[16:20] == b"GRAY" else 3)
+    file = save(pixels, "PNG", icc_profile=profile)
+    reply = server.process(file)
+    assert profile_of(reply) == (profile if carried else None)
+    assert_close(reply.pixels(), pixels)
+    assert server.post("/v1/info", file).json()["icc"] is True
 
 
 @pytest.mark.parametrize("channels", [3, 4])
@@ -118,19 +162,16 @@ def test_srgb_without_a_profile(server):
 
 
 @pytest.mark.parametrize("output", OUTPUTS)
-@pytest.mark.parametrize(
-    "name",
-    [
-        "jpeg/made-icc-display-p3.jpg",
-        "jpeg/icc-multi-segment-progressive.jpg",
-        "jpeg/exif-be-thumbnail-srgb.jpg",
-        "tiff/tiff_adobe_deflate.tif",
-    ],
-)
-def test_public_profile_is_carried_over(server, name, output):
+@pytest.mark.parametrize("name, carried", [
+    ("jpeg/made-icc-display-p3.jpg", True),
+    ("jpeg/icc-multi-segment-progressive.jpg", False),  # it is large
+    ("jpeg/exif-be-thumbnail-srgb.jpg", False),
+    ("tiff/tiff_adobe_deflate.tif", False),  # sRGB too
+])
+def test_public_profiles(server, name, carried, output):
     profile = Image.open(io.BytesIO(shared(name))).info["icc_profile"]
     reply = server.process(shared(name), width=100, format=output)
-    assert profile_of(reply) == profile
+    assert profile_of(reply) == (profile if carried else None)
     assert not reply.image().getexif()
 
 
