@@ -26,10 +26,9 @@ def main(frame_socket: str, weights: str, *pictures: str) -> None:
 
     for first in range(0, len(pictures), SLOTS):
         paths = pictures[first : first + SLOTS]
-        requests = [client.submit(path, out=slots[i], preset="torchvision", format="raw")
-                    for i, path in enumerate(paths)]
-        for request in requests:
-            request.result()  # its slot is then complete
+        for result in client.process_many(paths, out=slots[: len(paths)], preset="torchvision"):
+            if result.error:
+                raise result.error
 
         with torch.no_grad():
             scores, classes = model(batch[: len(paths)]).max(dim=1)

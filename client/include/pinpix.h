@@ -431,6 +431,48 @@ typedef struct pinpix_result {
  */
 const pinpix_result *pinpix_request_result(const pinpix_request *request, size_t index);
 
+/* ---- Many sources in one call ---- */
+
+typedef struct pinpix_many pinpix_many; /* a list of sources, each with a result of its own */
+
+#define PINPIX_PATH SIZE_MAX /* as a source's size: the source is a file's path */
+
+/*
+ * Each array has an entry for each of `count` sources. Nothing is copied, so the arrays, what they
+ * point to and `params` must stay valid and unchanged until you free the list. Free it before its
+ * client. Returns NULL when out of memory. `params`, `queries`, `outs` and the entries of those two
+ * may be NULL.
+ *
+ * A source is `sizes[i]` bytes, or a path. A query changes `params` for its source alone, as calls
+ * of pinpix_set_text() would: "crop&crop=0,0,99,99&flip=h" unsets crop, and then sets it and flip.
+ * An out is a destination of `capacity` bytes. Sources and outs may lie in the client's shared
+ * buffers, on the GPU too.
+ *
+ * If the client has a frame socket, all requests go through it. Sources that are not shared are
+ * then copied to a shared buffer, of 8 MiB or more for large ones, which the client keeps.
+ */
+pinpix_many *pinpix_many_new(pinpix_client *client, const pinpix_params *params, size_t count,
+                             const void *const *sources, const size_t *sizes,
+                             const char *const *queries, void *const *outs, size_t capacity);
+
+/* Abandons the requests in flight, as pinpix_request_free() does. */
+void pinpix_many_free(pinpix_many *many);
+
+/*
+ * Reads, sends and receives, with up to 64 requests in flight, until every source has ended or
+ * `timeout_ms` has passed; -1 is no limit. The first `*ended` sources have then ended. A source
+ * that fails harms no other. The call itself fails, for good, only if the rest would fail too, as
+ * when the server cannot be reached.
+ */
+pinpix_status pinpix_many_wait(pinpix_many *many, int timeout_ms, size_t *ended);
+
+/*
+ * The result of a source that the latest pinpix_many_wait() added to `*ended`, or else NULL. It is
+ * valid until the next wait. To save time its stats are not parsed: they have only `json`,
+ * `bytes_sent`, and as `bytes_host_copied` what the library copied, which `json` does not count.
+ */
+const pinpix_result *pinpix_many_result(const pinpix_many *many, size_t index);
+
 /* ---- Information about an image, and about the server ---- */
 
 typedef struct pinpix_image_info {

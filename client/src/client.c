@@ -105,6 +105,8 @@ pinpix_status pinpix_client_set_ca_file(pinpix_client *client, const char *path)
 
 pinpix_status pinpix_client_set_frame_socket(pinpix_client *client, const char *path)
 {
+    pinpix_buffer_free(client->idle_staging);
+    client->idle_staging = NULL;
     if (!LIST_EMPTY(&client->buffers))
         return FAILURE(&client->failure, PINPIX_MISUSE,
                        "the frame socket cannot change while there are shared buffers");

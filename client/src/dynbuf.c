@@ -45,15 +45,17 @@ bool dynbuf_add_text(struct dynbuf *buf, const char *text)
 int dynbuf_read(struct dynbuf *buf, int fd)
 {
     struct stat file_stat;
-    if (fstat(fd, &file_stat) == 0 && S_ISREG(file_stat.st_mode))
-        dynbuf_reserve(buf, (size_t)file_stat.st_size + 1);
+    const size_t size =
+        fstat(fd, &file_stat) == 0 && S_ISREG(file_stat.st_mode) ? (size_t)file_stat.st_size : 0;
+    dynbuf_reserve(buf, size + 1);
 
     for (char *end; (end = dynbuf_reserve(buf, 1));) {
         const ssize_t got = read(fd, end, buf->capacity - buf->size - 1);
         if (got < 0 && errno != EINTR)
             return errno;
         dynbuf_commit(buf, MAX(got, 0));
-        if (got == 0)
+        /* There was room for more than the file's size, so no other read need find its end. */
+        if (got == 0 || (size && buf->size == size))
             return 0;
     }
     return ENOMEM;

@@ -23,7 +23,7 @@ void dynbuf_commit(struct dynbuf *buf, size_t size);
 bool dynbuf_add(struct dynbuf *buf, const void *data, size_t size);
 bool dynbuf_add_text(struct dynbuf *buf, const char *text);
 
-/* Reads to the end of the file. Returns 0 or an errno. */
+/* Reads a whole file into an empty buffer. Returns 0 or an errno. */
 int dynbuf_read(struct dynbuf *buf, int fd);
 
 /* Empties the buffer, but keeps its memory. */

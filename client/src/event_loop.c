@@ -99,7 +99,7 @@ static void finish_attempt(pinpix_request *request)
         }
     }
     reply_publish(request);
-    request_set_state(request, REQUEST_DONE);
+    request_set_state(request, request->is_one_of_many ? REQUEST_IDLE : REQUEST_DONE);
 }
 
 static void finish_ended_attempts(pinpix_client *client)
@@ -163,6 +163,20 @@ static void sleep_until_ready(pinpix_client *client, double limit)
     poll(sockets, TRANSPORT_COUNT, (int)fmin(fmax(ms, 0), INT_MAX));
 }
 
+double event_loop_limit(int timeout_ms)
+{
+    return timeout_ms < 0 ? INFINITY : now_ms() + timeout_ms;
+}
+
+bool event_loop_step(pinpix_client *client, bool may_sleep, double limit)
+{
+    if (may_sleep)
+        sleep_until_ready(client, limit);
+    advance(client);
+    update_notifier(client);
+    return now_ms() < limit;
+}
+
 pinpix_status event_loop_submit(pinpix_request *request, size_t result_count)
 {
     pinpix_client *client = request->client;
@@ -173,8 +187,8 @@ pinpix_status event_loop_submit(pinpix_request *request, size_t result_count)
     request->deadline = client->timeout_ms ? now_ms() + client->timeout_ms : INFINITY;
     request_set_state(request, REQUEST_PENDING);
     start_attempt(request);
-    advance(client);
-    update_notifier(client);
+    if (!request->is_one_of_many)
+        event_loop_step(client, false, 0);
     return PINPIX_OK;
 }
 
@@ -199,7 +213,7 @@ pinpix_status event_loop_run(pinpix_request *request)
 
 pinpix_request *pinpix_wait(pinpix_client *client, int timeout_ms)
 {
-    const double limit = timeout_ms < 0 ? INFINITY : now_ms() + timeout_ms;
+    const double limit = event_loop_limit(timeout_ms);
     for (;; sleep_until_ready(client, limit)) {
         advance(client);
         pinpix_request *request = TAILQ_FIRST(&client->requests[REQUEST_DONE]);

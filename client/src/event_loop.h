@@ -18,6 +18,15 @@ pinpix_status event_loop_submit(pinpix_request *request, size_t result_count);
 pinpix_status event_loop_wait(pinpix_request *request);
 pinpix_status event_loop_run(pinpix_request *request);
 
+/* The time at which a wait of `timeout_ms` ends. A negative one never does. */
+double event_loop_limit(int timeout_ms);
+
+/*
+ * Sends and receives what it can. If `may_sleep`, it first waits for something to do, at most until
+ * `limit`. Returns false once that time has come.
+ */
+bool event_loop_step(pinpix_client *client, bool may_sleep, double limit);
+
 /* Abandons the request if it is in flight, and makes it idle. */
 void event_loop_cancel(pinpix_request *request);
 

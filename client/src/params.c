@@ -63,6 +63,22 @@ void pinpix_set_text(pinpix_params *params, const char *name, const char *value)
     }
 }
 
+void params_merge(pinpix_params *params, const pinpix_params *common, const char *query)
+{
+    dynbuf_clear(&params->pairs);
+    if (common) {
+        dynbuf_add(&params->pairs, dynbuf_text(&common->pairs), common->pairs.size);
+        params->pairs.failed |= common->pairs.failed;
+    }
+    char *copy = query ? strdup(query) : NULL;
+    params->pairs.failed |= query && !copy;
+    for (char *rest = copy, *value; (value = strsep(&rest, "&"));) {
+        const char *name = strsep(&value, "=");
+        pinpix_set_text(params, name, value);
+    }
+    free(copy);
+}
+
 bool params_have_max_wait(const pinpix_params *params)
 {
     for (struct pair pair = {0}; next_pair(params, &pair);)

@@ -17,6 +17,9 @@ void params_write_query(const pinpix_params *params, bool escape, struct dynbuf 
 /* Writes the JSON list that is a batch's `outputs`. */
 void params_write_outputs(pinpix_params *const *outputs, size_t count, struct dynbuf *out);
 
+/* Makes `params` a copy of `common` that `query` has changed; see pinpix_many_new(). */
+void params_merge(pinpix_params *params, const pinpix_params *common, const char *query);
+
 bool params_have_max_wait(const pinpix_params *params);
 
 #endif

@@ -84,10 +84,12 @@ static bool find_in_target(const struct buffer_range *target, struct result_data
 
 static void read_single(pinpix_request *request)
 {
-    const struct reply *reply = &request->reply;
+    struct reply *reply = &request->reply;
     struct result_data *data = request->results;
     pinpix_result *result = &data->result;
-    if (!reply_json_read_stats(dynbuf_text(&reply->json), reply->json.size, data)) {
+    if (request->is_one_of_many
+            ? !reply_json_skim_stats(&reply->json, data)
+            : !reply_json_read_stats(dynbuf_text(&reply->json), reply->json.size, data)) {
         fail_bad_reply(request, "it has no valid stats");
         return;
     }
@@ -250,6 +252,15 @@ void reply_publish(pinpix_request *request)
             .stats = status || !data->stats.json ? NULL : &data->stats,
         };
     }
+}
+
+bool reply_publish_failure(pinpix_request *request, const struct failure *failure)
+{
+    request->failure = *failure;
+    request->results = calloc(1, sizeof *request->results);
+    request->result_count = request->results ? 1 : 0;
+    reply_publish(request);
+    return request->results;
 }
 
 void reply_free_results(pinpix_request *request)

@@ -24,6 +24,9 @@ void reply_read(pinpix_request *request);
 /* Fills in the public pinpix_result structs. If the whole request failed, every result fails. */
 void reply_publish(pinpix_request *request);
 
+/* Gives a request that was never sent one result, with this failure. False if memory ran out. */
+bool reply_publish_failure(pinpix_request *request, const struct failure *failure);
+
 void reply_free_results(pinpix_request *request);
 
 #endif

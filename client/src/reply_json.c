@@ -1,5 +1,6 @@
 #include "src/reply_json.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "src/c_locale.h"
@@ -91,18 +92,10 @@ static void read_warnings(const json_t *list, struct result_data *data)
     data->stats.warning_count = count;
 }
 
-bool reply_json_read_stats(const char *text, size_t size, struct result_data *data)
+static void read_stats(const json_t *json, struct result_data *data)
 {
-    while (size && text[size - 1] == '\n')
-        size--;
-
-    /* Store the text in the tree under the unused key "", so that both are freed together. */
-    json_t *json = data->json = load(text, size);
-    if (json_object_set_new(json, "", json_stringn_nocheck(text, size)) != 0)
-        return false;
-
-    const json_t *source = json_object_get(json, "source");
     pinpix_stats *stats = &data->stats;
+    const json_t *source = json_object_get(json, "source");
     *stats = (pinpix_stats){
         .struct_size = sizeof *stats,
         .json = string(json, ""),
@@ -122,7 +115,33 @@ bool reply_json_read_stats(const char *text, size_t size, struct result_data *da
     read_bytes_and_times(json_object_get(json, "bytes"), json_object_get(json, "ms"), stats);
     read_output(json_object_get(json, "output"), json_object_get(json, "to_source"), stats);
     read_warnings(json_object_get(json, "warnings"), data);
-    return *stats->format;
+}
+
+bool reply_json_read_stats(const char *text, size_t size, struct result_data *data)
+{
+    while (size && text[size - 1] == '\n')
+        size--;
+
+    /* Store the text in the tree under the unused key "", so that both are freed together. */
+    json_t *json = data->json = load(text, size);
+    if (json_object_set_new(json, "", json_stringn_nocheck(text, size)) != 0)
+        return false;
+    read_stats(json, data);
+    return *data->stats.format;
+}
+
+/* No string can hold the key with its quotes, as they would be escaped there. */
+bool reply_json_skim_stats(struct dynbuf *text, struct result_data *data)
+{
+    static const char key[] = "\"sent\":";
+    const char *sent = strstr(dynbuf_text(text), key);
+    if (!sent)
+        return false;
+    text->data[strcspn(text->data, "\n")] = '\0';
+    read_stats(NULL, data);
+    data->stats.json = text->data;
+    data->stats.bytes_sent = strtoull(sent + strlen(key), NULL, 10);
+    return true;
 }
 
 bool reply_json_read_image_info(const char *text, json_t **json, pinpix_image_info *info)

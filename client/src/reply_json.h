@@ -11,4 +11,7 @@ bool reply_json_read_stats(const char *text, size_t size, struct result_data *da
 bool reply_json_read_image_info(const char *text, json_t **json, pinpix_image_info *info);
 bool reply_json_read_server_info(const char *text, json_t **json, pinpix_server_info *info);
 
+/* Gives only `json`, which stays in `text`, and `bytes_sent`. That is far quicker than parsing. */
+bool reply_json_skim_stats(struct dynbuf *text, struct result_data *data);
+
 #endif

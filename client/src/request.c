@@ -24,13 +24,18 @@ void *pinpix_request_user(const pinpix_request *request)
     return request->user;
 }
 
+void request_clear_inputs(pinpix_request *request)
+{
+    while (request->input_count)
+        dynbuf_free(&request->inputs[--request->input_count].file);
+    request->source.buffer = NULL;
+}
+
 void pinpix_request_reset(pinpix_request *request)
 {
     event_loop_cancel(request);
     reply_free_results(request);
-    while (request->input_count)
-        dynbuf_free(&request->inputs[--request->input_count].file);
-    request->source.buffer = NULL;
+    request_clear_inputs(request);
     memset(request->targets, 0, sizeof request->targets);
     request->destination.data = NULL;
 }
@@ -84,18 +89,24 @@ pinpix_status pinpix_input_memory(pinpix_request *request, const void *data, siz
     return PINPIX_OK;
 }
 
+pinpix_status request_read_file(pinpix_client *client, const char *path, struct dynbuf *file)
+{
+    dynbuf_clear(file);
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    const int error = fd < 0 ? errno : dynbuf_read(file, fd);
+    if (fd >= 0)
+        close(fd);
+    return error ? FAILURE(&client->failure, error == ENOMEM ? PINPIX_NO_MEMORY : PINPIX_IO,
+                           "cannot read %s: %s", path, ERRNO_TEXT(error))
+                 : PINPIX_OK;
+}
+
 pinpix_status pinpix_input_file(pinpix_request *request, const char *path)
 {
     struct dynbuf file = {0};
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    const int error = fd < 0 ? errno : dynbuf_read(&file, fd);
-    if (fd >= 0)
-        close(fd);
-
-    const pinpix_status status =
-        error ? FAILURE(&request->client->failure, error == ENOMEM ? PINPIX_NO_MEMORY : PINPIX_IO,
-                        "cannot read %s: %s", path, ERRNO_TEXT(error))
-              : pinpix_input_memory(request, file.data, file.size);
+    pinpix_status status = request_read_file(request->client, path, &file);
+    if (!status)
+        status = pinpix_input_memory(request, file.data, file.size);
     if (status)
         dynbuf_free(&file);
     else

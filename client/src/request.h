@@ -7,4 +7,9 @@
 /* Fails with PINPIX_MISUSE if the request is in flight. */
 pinpix_status request_check_idle(pinpix_request *request);
 
+void request_clear_inputs(pinpix_request *request);
+
+/* Replaces `file` by the file's bytes. On failure it sets the client's failure. */
+pinpix_status request_read_file(pinpix_client *client, const char *path, struct dynbuf *file);
+
 #endif

@@ -1,4 +1,5 @@
-/* Buffers that both the server and this process map, so that pixels need no copying. */
+#include "src/shared_buffer.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -11,23 +12,40 @@
 #include "src/event_loop.h"
 #include "src/frame_socket.h"
 
-/* Connects to the frame socket if need be, and uses `request` to send the token. */
-static pinpix_status ensure_connected(pinpix_request *request)
+static pinpix_status send_hello(pinpix_request *request)
 {
-    pinpix_client *client = request->client;
+    const char *token = request->client->token;
+    event_loop_prepare(request, CALL_HELLO);
+    request->max_retries = 0; /* the server closes the connection after refusing a hello */
+    dynbuf_add_text(&request->text, token ? token : "");
+    return event_loop_run(request);
+}
+
+pinpix_status shared_buffer_connect(pinpix_client *client)
+{
     event_loop_poll_frame_socket(client); /* to notice if the server has closed it */
     if (client->frame_socket.fd >= 0)
         return PINPIX_OK;
     if (frame_socket_connect(client))
         return PINPIX_UNREACHABLE;
 
-    event_loop_prepare(request, CALL_HELLO);
-    request->max_retries = 0; /* the server closes the connection after refusing a hello */
-    dynbuf_add_text(&request->text, client->token ? client->token : "");
-    const pinpix_status status = event_loop_run(request);
+    pinpix_request *request = pinpix_request_new(client, NULL);
+    const pinpix_status status = request ? send_hello(request) : OUT_OF_MEMORY(&client->failure);
+    pinpix_request_free(request);
     if (status)
         frame_socket_close(client);
     return status;
+}
+
+/* Host and GPU addresses never coincide. */
+struct buffer_range shared_buffer_find(const pinpix_client *client, const void *data, size_t size)
+{
+    for (pinpix_buffer *b = LIST_FIRST(&client->buffers); b; b = LIST_NEXT(b, link)) {
+        const size_t offset = (uintptr_t)data - (uintptr_t)b->data;
+        if (size <= b->size && offset <= b->size - size)
+            return (struct buffer_range){b, offset, size};
+    }
+    return (struct buffer_range){0};
 }
 
 /*
@@ -112,7 +130,8 @@ static pinpix_status make_buffer(pinpix_client *client, buffer_maker *make, int 
     LIST_INSERT_HEAD(&client->buffers, created, link);
 
     pinpix_request *request = pinpix_request_new(client, NULL);
-    pinpix_status status = request ? ensure_connected(request) : OUT_OF_MEMORY(&client->failure);
+    pinpix_status status =
+        request ? shared_buffer_connect(client) : OUT_OF_MEMORY(&client->failure);
     if (!status) {
         request->new_buffer = created;
         status = make(request, fd);

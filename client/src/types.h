@@ -1,6 +1,7 @@
 /*
  * The library's objects. Its files call one another only downward:
  *
+ *   many.c, staging.c        a list of sources, as one request for each
  *   client.c, calls.c, shared_buffer.c, request.c, setters.c   the public functions
  *   event_loop.c             sends requests, and retries them, times them out and waits for them
  *   http.c, frame_socket.c   the two transports, which only move bytes
@@ -86,6 +87,7 @@ struct pinpix_request {
     pinpix_client *client;
     void *user;
     enum request_state state;
+    bool is_one_of_many; /* many.c sends it, and takes its result in place of pinpix_wait() */
 
     struct input *inputs;
     size_t input_count;
@@ -144,6 +146,7 @@ struct pinpix_client {
 
     TAILQ_HEAD(, pinpix_request) requests[REQUEST_STATE_COUNT];
     LIST_HEAD(, pinpix_buffer) buffers;
+    pinpix_buffer *idle_staging; /* one of them, or NULL; see staging.h */
     CURLM *multi;
     int http_sockets; /* an epoll instance with libcurl's sockets; -1 until the first attempt */
     size_t transfers; /* HTTP attempts under way */

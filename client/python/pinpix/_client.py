@@ -9,10 +9,14 @@ import math
 import operator
 import os
 import sys
-from typing import Any, Callable, Iterable, Mapping, Protocol, Sequence, TypeVar, Union
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from typing import IO, Any, Callable, Iterable, Mapping, Protocol, Sequence, TypeVar, Union
 
+from ._background import BackgroundRequest
 from ._handle import Handle
 from ._library import Described, Error, allocated, c_string
+from ._many import Many
 from ._memory import Allocation, Buffer, Out, Span
 from ._order import Order
 from ._parameters import Parameters, parameters_from
@@ -33,9 +37,13 @@ class _CudaArray(Protocol):
     def __cuda_array_interface__(self) -> Any: ...
 
 
+class _PillowImage(Protocol):
+    def getbands(self) -> Any: ...
+
+
 Path = Union[str, "os.PathLike[str]"]
 Destination = Union[Buffer, bytearray, memoryview, _HostArray, _CudaArray]
-Source = Union[bytes, Path, Destination]
+Source = Union[bytes, Path, IO[bytes], _PillowImage, Destination]
 
 _UINT32_MAX = 2**32 - 1
 _F_GET_SEALS, _WRITE_SEALS = 1034, 0x08 | 0x10  # not every build of Python names them
@@ -66,15 +74,28 @@ class Client:
         lib.client_set_connect_timeout_ms(pointer, _milliseconds(connect_timeout))
         lib.client_set_busy_retries(pointer, min(max(busy_retries, 0), _UINT32_MAX))
         self._dispatcher: Dispatcher | None = Dispatcher(handle)
+        self._thread = ThreadPoolExecutor(1, "pinpix")  # it starts at the first submit_many()
+        self._manys: weakref.WeakSet[Many] = weakref.WeakSet()
         self._has_frame_socket = frame_socket is not None
 
     def process(self, source: Source, out: Destination | None = None, **parameters: Any) -> Result:
         """Sends one image, and waits for its result. `parameters` are those of /v1/process.
 
-        `source` is bytes, a path, a NumPy frame or a Buffer. `out` is where to put the result: a
-        Buffer, or a writable array of the tensor's type and shape.
+        `source` is bytes, a path, a binary file, an array, a Pillow image or a Buffer. `out` is
+        where to put the result: a Buffer, or a writable array of the tensor's type and shape. With
+        `out`, the format is raw by default.
         """
         return _wait_or_cancel(self._submit_one(source, out, parameters))
+
+    def process_many(self, sources: Iterable[Source], out: Destination | None = None,
+                     each: Iterable[Mapping[str, Any]] | None = None,
+                     **parameters: Any) -> list[Result]:
+        """Like process() for each source, but with many in flight, and with the loop in C.
+
+        The first axis of `out` has a slot for each source. `each` has a dict for each source, whose
+        parameters replace or add to `parameters`. A bad source fails alone: see Result.error.
+        """
+        return self._many(sources, out, each, parameters).run()
 
     def batch(self, sources: Iterable[Source], outputs: Iterable[Mapping[str, Any]] = ({},),
               **parameters: Any) -> list[list[Result]]:
@@ -89,6 +110,12 @@ class Client:
                **parameters: Any) -> Request[Result]:
         """Like process(), but without waiting."""
         return self._submit_one(source, out, parameters)
+
+    def submit_many(self, sources: Iterable[Source], out: Destination | None = None,
+                    each: Iterable[Mapping[str, Any]] | None = None,
+                    **parameters: Any) -> Request[list[Result]]:
+        """Like process_many(), but without waiting. A thread of this client does the work."""
+        return BackgroundRequest(self._many(sources, out, each, parameters), self._thread)
 
     def submit_batch(self, sources: Iterable[Source], outputs: Iterable[Mapping[str, Any]] = ({},),
                      **parameters: Any) -> Request[list[list[Result]]]:
@@ -158,6 +185,9 @@ class Client:
         """Cancels the requests in flight. The connections close once the last buffer is freed."""
         dispatcher, self._dispatcher = self._dispatcher, None
         if dispatcher and dispatcher.handle.usable:
+            for many in list(self._manys):
+                many.cancel()
+            self._thread.shutdown(wait=False)
             dispatcher.cancel_all()
 
     def __enter__(self) -> Client:
@@ -187,11 +217,20 @@ class Client:
             handle.check(function(handle.pointer, size, pointer))
             return Allocation(handle, allocated(pointer.value), size).span()
 
+    def _many(self, sources: Iterable[Source], out: Destination | None,
+              each: Iterable[Mapping[str, Any]] | None, parameters: dict[str, Any]) -> Many:
+        if is_one_source(sources) or isinstance(each, Mapping):
+            raise TypeError("expected a list of sources, and as each a list of dicts")
+        many = Many(self._open().handle, list(sources), out, None if each is None else list(each),
+                    _with_format_for(out, parameters))
+        self._manys.add(many)
+        return many
+
     def _submit_one(self, source: Source, out: Destination | None,
                     parameters: dict[str, Any]) -> Request[Result]:
         handle = self._open().handle
         span, frame = source_of(handle, source, parameters)
-        parameters.update(frame)
+        parameters = {**_with_format_for(out, parameters), **frame}
         destination = None if out is None else destination_of(handle, out)
         return self._submit((span,), (destination,), (parameters_from(parameters),), False, _only)
 
@@ -208,6 +247,11 @@ class Client:
 
         return dispatcher.spares.submit_copy(
             inputs[0], lambda size: self._allocate(dispatcher.handle.lib.buffer_new, size), submit)
+
+
+def _with_format_for(out: Destination | None, parameters: dict[str, Any]) -> dict[str, Any]:
+    is_unset = out is not None and parameters.get("format") is None
+    return {**parameters, "format": "raw"} if is_unset else parameters
 
 
 def _only(results: list[Result]) -> Result:

@@ -31,9 +31,12 @@ class Handle:
             self.usable = False
             self.lib.client_free(self.pointer)
 
-    def __enter__(self) -> None:
+    def check_usable(self) -> None:
         if not self.usable:
             raise Error("misuse", "a client cannot be used after a fork: make one in each process")
+
+    def __enter__(self) -> None:
+        self.check_usable()
         self._lock.acquire()
 
     def __exit__(self, *exception: object) -> None:

@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint32, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, Dict, Tuple
@@ -27,9 +27,23 @@ class Error(Exception):
 
 
 class Described(ctypes.Structure):
-    """The start of pinpix_stats, pinpix_image_info and pinpix_server_info."""
+    """The start of pinpix_image_info and pinpix_server_info."""
 
     _fields_ = [("struct_size", c_size_t), ("json", c_char_p)]
+
+
+class CStats(ctypes.Structure):
+    """The start of pinpix_stats."""
+
+    _fields_ = [
+        ("struct_size", c_size_t),
+        ("json", c_char_p),
+        ("names", c_char_p * 5),
+        ("flags", c_bool * 2),
+        ("batch", c_int),
+        ("bytes_received", c_uint64),
+        ("bytes_host_copied", c_uint64),
+    ]
 
 
 class CResult(ctypes.Structure):
@@ -40,7 +54,7 @@ class CResult(ctypes.Structure):
         ("request_id", c_char_p),
         ("data", c_void_p),
         ("size", c_size_t),
-        ("stats", POINTER(Described)),
+        ("stats", POINTER(CStats)),
     ]
 
 
@@ -55,6 +69,8 @@ _WAITING: Dict[str, Tuple[Any, ...]] = {
     "submit": (c_int, c_void_p, c_void_p),
     "submit_batch": (c_int, c_void_p, POINTER(c_void_p), c_size_t),
     "wait": (c_void_p, c_void_p, c_int),
+    "many_wait": (c_int, c_void_p, c_int, POINTER(c_size_t)),
+    "many_free": (None, c_void_p),
     "get_info": (c_int, c_void_p, POINTER(POINTER(Described))),
     "get_status": (c_int, c_void_p, POINTER(POINTER(Described))),
 }
@@ -82,11 +98,16 @@ _QUICK: Dict[str, Tuple[Any, ...]] = {
     "request_free": (None, c_void_p),
     "request_status": (c_int, c_void_p),
     "request_result": (POINTER(CResult), c_void_p, c_size_t),
+    "many_new": (c_void_p, c_void_p, c_void_p, c_size_t, *[c_void_p] * 4, c_size_t),
+    "many_result": (POINTER(CResult), c_void_p, c_size_t),
     "input_memory": (c_int, c_void_p, c_void_p, c_size_t),
     "input_range": (c_int, c_void_p, c_void_p, c_size_t, c_size_t),
     "output_memory": (c_int, c_void_p, c_void_p, c_size_t),
     "output_range": (c_int, c_void_p, c_size_t, c_void_p, c_size_t, c_size_t),
 }
+
+
+PATH = c_size_t(-1).value
 
 
 @lru_cache(maxsize=None)

@@ -141,11 +141,15 @@ class DeviceArray:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, index: int) -> DeviceArray:
-        """One item along the first axis, such as a camera's slot in a batch."""
-        index = range(len(self))[operator.index(index)]
-        size = self._span.size // len(self)
-        return DeviceArray(self._span.part(index * size, size), self.shape[1:], self._typestr)
+    def __getitem__(self, where: int | slice) -> DeviceArray:
+        """One item along the first axis, such as a camera's slot in a batch, or a run of them."""
+        chosen, size = range(len(self))[where], self._span.size // (len(self) or 1)
+        if isinstance(chosen, int):
+            return DeviceArray(self._span.part(chosen * size, size), self.shape[1:], self._typestr)
+        if chosen.step != 1:
+            raise TypeError("an array in GPU memory takes an index or [start:stop], with no step")
+        return DeviceArray(self._span.part(chosen.start * size, len(chosen) * size),
+                           (len(chosen), *self.shape[1:]), self._typestr)
 
     def __repr__(self) -> str:
         return f"<pinpix.DeviceArray of shape {self.shape} and type {self._typestr}>"

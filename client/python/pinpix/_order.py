@@ -66,7 +66,7 @@ class Order(Generic[T]):
 
         again = False
         for index, (out, result) in enumerate(zip(self._outs, results)):
-            if not out or not out.tensor or targets[index] or result.error:
+            if not out or not out.tensor or targets[index]:
                 continue
             result._require(out.tensor)
             if result.error:

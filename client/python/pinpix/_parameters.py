@@ -10,6 +10,8 @@ from ._library import Error, allocated, c_string, load
 from ._memory import TYPES, Tensor
 
 _PLAIN = frozenset((str, int, float, bool))
+_NUMBERS = frozenset((int, float))
+_BUILT_IN = _PLAIN | {list, tuple}
 _REPEATABLE = ("crop", "warp")
 _EMPTY_LIST = "none"
 
@@ -24,9 +26,6 @@ class Parameters:
         self.pointer = allocated(lib.params_new())
         self._is_for_frames = any(name == "src_format" for name, _ in values)
         for name, value in values:
-            if name == "background" and not isinstance(value, str):  # 114 would mean #111144
-                raise Error("bad_parameter", "background must be a string of hex digits or a "
-                                             f"tuple of levels, got {value!r:.60}")
             key = c_string(name)
             for each in value if isinstance(value, tuple) else (value,):
                 lib.set_text(self.pointer, key, c_string(_text(each)))
@@ -53,8 +52,26 @@ _cached = lru_cache(maxsize=64)(Parameters)
 
 
 def parameters_from(arguments: Mapping[str, Any]) -> Parameters:
-    return _cached(tuple([(name, value if type(value) in _PLAIN else _frozen(name, value))
-                          for name, value in arguments.items() if value is not None]))
+    return _cached(tuple([(name, frozen) for name, value in arguments.items()
+                          if (frozen := _frozen(name, value)) is not None]))
+
+
+def query_from(arguments: Mapping[str, Any], common: Mapping[str, Any]) -> bytes:
+    """The query for pinpix_many_new() that puts these arguments in place of the common ones."""
+    words = []
+    for name, value in arguments.items():
+        key = _escaped(name)
+        if name in common:
+            words.append(key)
+        if (value := _frozen(name, value)) is not None:
+            for each in value if type(value) is tuple else (value,):
+                words.append(f"{key}={_escaped(_text(each))}")
+    return "&".join(words).encode(errors="replace")
+
+
+def _escaped(text: str) -> str:
+    """A query has no escapes. The server refuses a "?" in any name or value."""
+    return text.replace("&", "?").replace("=", "?").replace("\0", "?")
 
 
 def _text(value: Any) -> str:
@@ -65,14 +82,22 @@ def _text(value: Any) -> str:
 
 
 def _frozen(name: str, value: Any) -> Any:
-    """A value that can be a key: plain, or a tuple with a text for each time that it repeats."""
+    """None if unset. Otherwise a key: plain, or a tuple with a text for each time it repeats."""
+    if value is None or type(value) is str:
+        return value
     if name == "dtype":  # such as numpy.float32, an array's dtype, or torch.float32
         return str(getattr(value, "__name__", value)).replace("torch.", "")
-    value = _unwrapped(name, value)
+    if type(value) not in _BUILT_IN:
+        value = _unwrapped(name, value)
     if not isinstance(value, (list, tuple)):
-        return value
+        if name == "background" and not isinstance(value, str):  # 114 would mean #111144
+            raise Error("bad_parameter", "background must be a string of hex digits or a "
+                                         f"tuple of levels, got {value!r:.60}")
+        return None if value is False and name == "flip" else value
     if name == "background" and all(type(level) is int and 0 <= level < 256 for level in value):
         return bytes(value).hex()
+    if value and _NUMBERS.issuperset(map(type, value)):  # the usual crop, quickly
+        return ",".join(map(repr, value))
     if name in _REPEATABLE and _is_list(name, value):
         return tuple([_joined(name, each) for each in value]) or _EMPTY_LIST
     return _joined(name, value)

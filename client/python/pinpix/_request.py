@@ -1,6 +1,6 @@
 """Requests in flight: sending them, waiting for them, and awaiting them.
 
-There is no thread. Requests move on, and finish, inside any call that waits or polls.
+These need no thread. They move on, and finish, inside any call that waits or polls.
 """
 
 from __future__ import annotations
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # The C library waits through signals, so it is left this often to let Python handle them.
-_SLICE_MS = 50
+SLICE_MS = 50
 
 
 class Request(Coroutine[Any, Any, T]):
-    """A request from Client.submit() or Client.submit_batch(). Call result(), or await it.
+    """A request from one of a Client's submit calls. Call result(), or await it.
 
     Leave its source and its destination alone until it is done.
     """
@@ -50,7 +50,7 @@ class Request(Coroutine[Any, Any, T]):
         """Waits for it. After `timeout` seconds, raises Error and leaves it in flight."""
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         while dispatcher := self._dispatcher:
-            ms = math.ceil(min(max(deadline - time.monotonic(), 0) * 1000, _SLICE_MS))
+            ms = math.ceil(min(max(deadline - time.monotonic(), 0) * 1000, SLICE_MS))
             if dispatcher.finish_next(ms, self):
                 continue
             if self._dispatcher and time.monotonic() >= deadline:
@@ -81,8 +81,8 @@ class Request(Coroutine[Any, Any, T]):
 
     def __await__(self) -> Generator[Any, None, T]:
         try:
-            if dispatcher := self._dispatcher:
-                yield from dispatcher.watch(self).__await__()
+            if future := self._watch():
+                yield from future.__await__()
         finally:
             self.cancel()  # if the task was
         return self.result()
@@ -91,8 +91,8 @@ class Request(Coroutine[Any, Any, T]):
     # coroutine, which would never tell it of a cancellation that comes before its first step.
 
     def send(self, value: None) -> Any:
-        if dispatcher := self._dispatcher:
-            return next(dispatcher.watch(self).__await__())
+        if future := self._watch():
+            return next(future.__await__())
         raise StopIteration(self.result())
 
     def throw(self, kind: Any, value: Any = None, traceback: Any = None) -> NoReturn:
@@ -102,6 +102,11 @@ class Request(Coroutine[Any, Any, T]):
     def close(self) -> None:
         self.cancel()
 
+    def _watch(self) -> asyncio.Future[None] | None:
+        """A future of the running loop that ends with this request, or None if that has ended."""
+        dispatcher = self._dispatcher
+        return dispatcher.watch(self) if dispatcher else None
+
     def _run_callbacks(self) -> None:
         """Outside the client's lock. A callback's exception must not fail another request."""
         while self._callbacks:
@@ -109,6 +114,21 @@ class Request(Coroutine[Any, Any, T]):
                 self._callbacks.pop(0)(self)
             except Exception:
                 logging.getLogger("pinpix").exception("a request's callback failed")
+
+
+def future_for(request: Request[Any]) -> asyncio.Future[None]:
+    """A future of the running loop that ends with the request."""
+    import asyncio  # here, as importing it takes longer than all the rest
+
+    loop = asyncio.get_running_loop()
+    future = loop.create_future()
+
+    def wake() -> None:
+        if not future.done():
+            future.set_result(None)
+
+    request.add_done_callback(lambda _: loop.call_soon_threadsafe(wake))
+    return future
 
 
 class Dispatcher:
@@ -170,14 +190,8 @@ class Dispatcher:
 
     def watch(self, request: Request[Any]) -> asyncio.Future[None]:
         """A future that ends with the request. Until then, the running loop polls this client."""
-        import asyncio  # here, as importing it takes longer than all the rest
-
-        loop, fd = asyncio.get_running_loop(), self.fileno()
-        future = loop.create_future()
-
-        def wake() -> None:
-            if not future.done():
-                future.set_result(None)
+        fd, future = self.fileno(), future_for(request)
+        loop = future.get_loop()
 
         def stop_polling(_: object) -> None:
             self._awaiting[loop] -= 1
@@ -189,7 +203,6 @@ class Dispatcher:
             loop.add_reader(fd, self.poll)
         self._awaiting[loop] += 1
         future.add_done_callback(stop_polling)
-        request.add_done_callback(lambda _: loop.call_soon_threadsafe(wake))
         return future
 
     def cancel_all(self) -> None:

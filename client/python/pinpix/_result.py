@@ -13,21 +13,29 @@ from ._memory import TYPES, Span, Tensor, span_of_bytearray
 class Result:
     """A picture or a tensor, with its stats. It does not depend on its client.
 
-    In a batch, a result may have failed. `error` then says why, and data, array and stats raise it.
+    One of several may have failed. `error` then says why, and data, array and stats raise it.
     """
 
     error: Error | None = None
+    request_id, size = "", 0
     _parsed_stats: dict[str, Any] | None = None
 
-    def __init__(self, result: CResult, destination: Span | None, copied: int) -> None:
-        """`copied` counts the bytes that this package copied, which the server cannot know."""
-        self._copied = copied
-        self.request_id: str = result.request_id.decode(errors="replace")
-        self.size: int = result.size
+    def __init__(self, result: CResult | Error, destination: Span | None = None,
+                 copied: int | None = None) -> None:
+        """`copied` counts the bytes that the client copied, which the server cannot know.
+
+        If it is None, the library gives it, as it does for pinpix_many_result().
+        """
+        if isinstance(result, Error):
+            self.error = result.fresh()
+            return
+        self.request_id, self.size = result.request_id.decode("utf-8", "replace"), result.size
         if result.status:
             self.error = failure(result.status, result.message)
             return
-        self._json: bytes = result.stats[0].json
+        stats = result.stats[0]
+        self._json: bytes = stats.json
+        self._copied: int = stats.bytes_host_copied if copied is None else copied
         # The library's memory goes with its request, so a result in it is moved out.
         self._span = destination or span_of_bytearray(
             bytearray(Span(result.data, self.size, False, None).view()))
@@ -69,6 +77,8 @@ class Result:
 
     def _require(self, tensor: Tensor) -> None:
         """Fails this result, unless it is that tensor with no header."""
+        if self.error:
+            return
         output = self.stats["output"]
         if output["format"] != "raw":
             found = f"is {output['format']}: give format='raw'"

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import ctypes
+import io
 import math
+import mmap
 import os
 from typing import Any, Mapping
 
 from ._cuda import wait_for_stream
+from ._foreign import frame_of_pillow_image, is_cpu_tensor, is_pillow_image, with_channels_last
 from ._handle import Handle
 from ._library import Error
 from ._memory import Allocation, Buffer, Out, Span, Tensor
@@ -28,9 +31,14 @@ def source_of(handle: Handle, source: Any, given: Mapping[str, Any]) -> tuple[Sp
         return source._open_span(), {}
     if isinstance(source, (str, os.PathLike)):
         return _span_of_bytes(handle, _read(source)), {}
+    if is_pillow_image(source):
+        pixels, frame = frame_of_pillow_image(source)
+        return _span_of_bytes(handle, pixels), frame
+    if is_cpu_tensor(source):
+        source = with_channels_last(source.detach().numpy())
     layout = _layout_of(source)
     if layout is None:
-        return _span_of_bytes(handle, source), {}
+        return _span_of_bytes(handle, _read_rest(source) if _is_file(source) else source), {}
 
     span = _span_of_rows(handle, layout)
     # Any other array is packed. That also keeps the pixels around a view from being sent.
@@ -46,6 +54,8 @@ def source_of(handle: Handle, source: Any, given: Mapping[str, Any]) -> tuple[Sp
 
 def destination_of(handle: Handle, out: Any) -> Out:
     span: Span | None
+    if is_cpu_tensor(out):
+        out = out.detach().numpy()
     if isinstance(out, Buffer):
         span = out._open_span()
         tensor = Tensor("|u1", (span.size,))
@@ -61,9 +71,26 @@ def destination_of(handle: Handle, out: Any) -> Out:
     return Out(span, None if tensor.shape == (span.size,) else tensor)
 
 
+def slots_of(handle: Handle, out: Any, count: int) -> tuple[list[Span], Tensor | None]:
+    """Splits `out`, if any, for `count` sources. Also gives the tensor that a slot must get."""
+    if out is None or not count:
+        return [], None
+    (address, size, _, owner, shared), whole = destination_of(handle, out)
+    if shared and shared.handle is not handle:
+        raise Error("misuse", "the shared buffer belongs to another client")
+    if whole.shape[:1] != (count,) if whole else size % count:
+        raise Error("misuse", f"out has {whole or f'{size} bytes'}, which is not one slot for each "
+                              f"of {count} sources")
+    size //= count
+    slot = whole and Tensor(whole.typestr, whole.shape[1:])
+    return ([Span(address + index * size, size, True, owner, shared) for index in range(count)],
+            None if slot and slot.shape == (size,) else slot)
+
+
 def is_one_source(sources: Any) -> bool:
     kinds = (Buffer, str, os.PathLike, bytes, bytearray, memoryview)
-    return isinstance(sources, kinds) or _layout_of(sources) is not None
+    return (isinstance(sources, kinds) or _is_file(sources) or is_cpu_tensor(sources)
+            or _layout_of(sources) is not None)
 
 
 def _given_format(given: Mapping[str, Any]) -> str:
@@ -79,12 +106,25 @@ def _read(path: str | os.PathLike[str]) -> bytes:
         raise Error("io", f"cannot read {os.fspath(path)!r:.300}: {error.strerror}") from error
 
 
+def _is_file(source: Any) -> bool:
+    return hasattr(source, "read") and not isinstance(source, mmap.mmap)
+
+
+def _read_rest(file: Any) -> Any:
+    if isinstance(file, io.TextIOBase):
+        raise TypeError("a file must be opened in binary mode, with 'rb'")
+    try:
+        return file.read()
+    except (OSError, ValueError) as error:  # a closed file gives ValueError
+        raise Error("io", f"cannot read {file!r:.300}: {error}") from error
+
+
 def _span_of_bytes(handle: Handle, data: Any) -> Span:
     try:
         view = memoryview(data)
     except TypeError:
         kind = type(data).__name__
-        raise TypeError(f"expected bytes, a path, a NumPy array or a Buffer, got {kind}") from None
+        raise TypeError(f"expected bytes, a path, an array or a Buffer, got {kind}") from None
     if view.readonly or not view.c_contiguous or not view.nbytes:
         data = bytes(data)  # ctypes can find no other read-only object's address
         return Span(ctypes.cast(data, ctypes.c_void_p).value or 0, len(data), False, data)
@@ -119,8 +159,7 @@ def _layout_of(array: Any) -> _Layout | None:
     if interface := getattr(array, "__cuda_array_interface__", None):
         return _Layout(array, interface, True)
     interface = getattr(array, "__array_interface__", None)
-    # A Pillow image has one too, with no address, and with no word of its palette or its mode.
-    if interface and isinstance(interface.get("data"), tuple):
+    if interface and isinstance(interface.get("data"), tuple):  # Pillow's has no address
         return _Layout(array, interface, False)
     return None
 

@@ -115,7 +115,9 @@ def test_the_right_out_is_filled_by_one_request_if_its_shape_is_known(
 
 def test_an_array_of_bytes_takes_any_result(client, photo):
     for out in (np.zeros(9000, np.uint8), client.buffer(9000).array(9000), bytearray(9000)):
-        assert client.process(photo, out, width=9).data == client.process(photo, width=9).data
+        for given, format in (("jpeg", "jpeg"), (None, "raw")):
+            expected = client.process(photo, width=9, format=format).data
+            assert client.process(photo, out, width=9, format=given).data == expected
 
 
 @pytest.mark.parametrize("count, shape", [(24, (1080, 1920, 3)), (300, (8, 8, 3))])
@@ -172,7 +174,7 @@ def test_an_encoded_file_in_a_range(client, photo, fails):
     data, buffer = photo.read_bytes(), client.buffer(50000)
     source = buffer[100 : 100 + len(data)]
     source.data[:] = data
-    result = client.process(source, buffer[30000:], width=10)
+    result = client.process(source, buffer[30000:], width=10, format="jpeg")
     assert result.data == client.process(data, width=10).data == buffer.data[30000:][: result.size]
     assert client.info(source)["format"] == "jpeg"
     with fails("misuse", "ends at 50001"):

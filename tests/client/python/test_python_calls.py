@@ -1,6 +1,7 @@
 """The Python package's calls, sources and parameters. HTTP gives the expected results."""
 
 import copy
+import io
 import pickle
 import re
 import sys
@@ -92,6 +93,40 @@ def test_it_knows_every_frame_format():
     assert len(names) > 10 and names <= set(pinpix._sources._FORMATS)
 
 
+def test_a_binary_file_is_read_from_its_position(client, photo, fails):
+    expected = client.process(photo).data
+    padded = io.BytesIO(b"xx" + photo.read_bytes())
+    padded.seek(2)
+    with open(photo, "rb") as file:
+        assert client.process(file).data == client.process(padded).data == expected
+    with fails("io", "closed file"):
+        client.process(file)
+
+
+@pytest.mark.parametrize("mode", "1 L LA P PA RGB RGBA RGBX CMYK YCbCr HSV".split())
+def test_a_pillow_image(client, frame, mode):
+    image = Image.fromarray(frame).convert("P" if mode == "PA" else "RGB").convert(mode)
+    if mode.endswith("A"):
+        image.putalpha(Image.fromarray(frame[..., 0]))
+    elif mode == "P":
+        image.info["transparency"] = image.getpixel((0, 0))
+    expected = (image if mode.endswith(("A", "P")) else image.convert("RGB")).convert("RGBA")
+    assert np.array_equal(client.process(image, format="raw", color="rgba").array, expected)
+
+
+def test_a_pillow_image_of_more_than_8_bits_or_that_is_cut(client, photo, fails):
+    levels = np.array([[900, 1000, 1510, 4000]])
+    for dtype in ("<u2", ">u2", "i4"):
+        result = client.process(Image.fromarray(levels.astype(dtype)), src_window=(1000, 1510),
+                                format="raw", color="gray")
+        assert result.array.ravel().tolist() == [0, 0, 255, 255]
+    for wrong in (levels.astype("f4"), levels.astype("i4") * 99):
+        with fails("bad_parameter", "from 0 to 65535"):
+            client.process(Image.fromarray(wrong))
+    with fails("bad_image", "truncated"):
+        client.process(Image.open(io.BytesIO(photo.read_bytes()[:900])))
+
+
 def test_sixteen_bits_and_a_window(client):
     levels = np.array([[900, 1000, 1510, 4000]], np.uint16)
     result = client.process(levels, src_window=(1000, 1510), format="raw", color="gray")
@@ -114,7 +149,7 @@ def test_arrays_that_are_no_frames(client, fails, source, settings, words):
         client.process(source, **settings)
 
 
-@pytest.mark.parametrize("source", [None, 5, [1, 2], Image.new("P", (4, 4)), np.array([None])])
+@pytest.mark.parametrize("source", [None, 5, [1, 2], io.StringIO("text"), np.array([None])])
 def test_things_that_are_no_sources(client, source):
     with pytest.raises(TypeError):
         client.process(source)
@@ -138,6 +173,8 @@ def test_things_that_are_no_sources(client, source):
     (dict(fit="contain", height=20, background=(1, 2, 255), gravity=(0, 1)),
      dict(fit="contain", height=20, background="0102ff", gravity="sw")),
     (dict(preset="ultralytics"), None),
+    (dict(flip=False, rotate=180), dict(rotate=180)),
+    (dict(flip=np.False_, warp=SHIFT), dict(warp=SHIFT)),
 ])
 def test_parameters_pass_by_name(client, server, photo, given, spelled):
     expected = server.process(photo.read_bytes(), **{**TENSORS, **(spelled or given)}).ok().body

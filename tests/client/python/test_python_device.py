@@ -81,6 +81,31 @@ for on_host in (lambda: result.data, lambda: buffer.data, lambda: client.info(bu
         assert error.code == "misuse", error
 """
 
+MANY = """
+sources, each = [photo, b"no image", photo], [dict(flip="h"), {}, dict(crop=(0, 0, 32, 24))]
+slots = client.buffer(4 * 576, device=True).array((4, 12, 16, 3))
+for size in (dict(width=16, height=12, fit="fill"), dict(width=16)):  # known beforehand, and not
+    each.reverse()
+    results = client.submit_many(sources, slots[1:], each, **size).result()
+    assert [not result.error for result in results] == [True, False, True], results
+    assert results[2].array.device == slots.device and results[2].stats["bytes"]["d2h"] == 0
+    found = [result.array for result in client.process_many(list(slots), format="raw")]
+    assert not found[0].any() and not found[2].any()
+    for index in (0, 2):
+        expected = client.process(photo, format="raw", **size, **each[index]).array
+        assert np.array_equal(found[index + 1], expected)
+"""
+
+CPU_TENSORS = """
+import torch, torchvision
+file = torchvision.io.read_file(photo)
+assert client.process(file).data == client.process(photo).data
+planes = torch.randint(256, (3, 20, 30), dtype=torch.uint8)
+out = torch.zeros(2, 3, 20, 30, dtype=torch.uint8)
+client.process_many([planes, planes.permute(1, 2, 0)], out, layout="chw")
+assert torch.equal(out, torch.stack([planes, planes]))
+"""
+
 WITH_TORCH = """
 import torch
 settings = dict(width=64, height=64, fit="contain", format="raw", dtype="f16", layout="chw")
@@ -140,6 +165,32 @@ def test_a_frame_is_read_after_the_work_on_its_stream(server, torch, photo):
 
 def test_a_slot_is_a_destination_and_a_source(server, photo):
     assert python(server, "-c", START + ROUND_TRIP, server.frame_socket, photo) == ""
+
+
+def test_many_sources_fill_their_slots(server, photo):
+    assert python(server, "-c", START + MANY, server.frame_socket, photo) == ""
+
+
+def test_tensors_on_the_cpu_are_sources_and_destinations(server, torch, photo):
+    pytest.importorskip("torchvision")
+    assert python(server, "-c", START + CPU_TENSORS, server.frame_socket, photo) == ""
+
+
+def test_the_training_example_learns_two_colours(server, torch, tmp_path):
+    """There are three batches, the last not full. One file is cut, and one is no picture."""
+    pytest.importorskip("torchvision")
+    dice = np.random.default_rng(4)
+    for name, colour in (("red", (150, 0, 0)), ("blue", (0, 0, 150))):
+        (tmp_path / name).mkdir()
+        for number in range(85):
+            pixels = dice.integers(0, 100, (60 + number, 90, 3)) + colour
+            Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / name / f"{number}.jpg")
+    (tmp_path / "red" / "cut.jpg").write_bytes((tmp_path / "red" / "0.jpg").read_bytes()[:900])
+    (tmp_path / "red" / "notes.txt").write_text("no picture")
+
+    said = python(server, ROOT / "client/examples/train.py", server.frame_socket, tmp_path, 4)
+    losses = [float(loss) for loss in re.findall(r"^epoch \d: loss (.*)$", said, re.M)]
+    assert len(losses) == 4 and losses[-1] < 0.1, said  # with labels out of step it stays near 0.7
 
 
 def test_a_tensor_has_the_bytes_of_http_and_outlives_its_client(server, torch, photo):

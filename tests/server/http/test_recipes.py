@@ -46,7 +46,8 @@ def follow(server, tmp_path, monkeypatch):
 
 def test_every_recipe_has_its_test():
     assert list(SECTIONS) == ["A model's own input", "Camera to detector", "Phone uploads",
-                              "Detect, crop, classify", "Aligning faces", "Tiling a 4K frame"]
+                              "Detect, crop, classify", "Aligning faces", "Tiling a 4K frame",
+                              "Feeding a training loop"]  # in tests/client/python
 
 
 def test_a_models_own_input(server, follow, tmp_path):
