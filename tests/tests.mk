@@ -43,7 +43,7 @@ $(T)/check-deflate: $(call objects,tests/kernels/deflate.c) $(call quick_png,dra
 
 CORE_UNITS := plan pool admission parsers
 $(CORE_UNITS:%=$(T)/plain-%): $(T)/plain-%: $(call objects,tests/unit/test_%.c) $(PLAN) \
-		$(call objects,$(addprefix server/,base/pool.c base/clock.c codec/exif.c http/coding.c http/multipart.c \
+		$(call objects,$(addprefix server/,base/pool.c base/clock.c codec/exif.c http/multipart.c \
 			admission/admission.c admission/pace.c))
 	$(call say,LINK)$(CC) $(ALL_LDFLAGS) -o $@ $^ -lm
 

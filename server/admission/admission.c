@@ -38,7 +38,8 @@ static bool is_newcomer(const struct memory_request *r)
     return r->share != SHARE_SHARED_BUFFERS && !held_by_job(r);
 }
 
-bool admission_could_grant(const struct admission *a, struct memory_request *r)
+/* False, with its refusal set, if no amount of waiting would let the request in. */
+static bool could_grant(const struct admission *a, struct memory_request *r)
 {
     for (enum budget b = 0; b < BUDGET_COUNT; b++) {
         const size_t need = r->bytes[b] + r->held->bytes[b];
@@ -127,7 +128,7 @@ static void add_bytes(struct admission *a, struct reservation *to, enum share sh
 
 static enum verdict decide(struct admission *a, const struct survey *s, struct memory_request *r)
 {
-    if (!admission_could_grant(a, r))
+    if (!could_grant(a, r))
         return REFUSED;
     if (has_its_turn(a, s, r) && fits_its_share(a, s, r, BUDGET_HOST) &&
         fits_its_share(a, s, r, BUDGET_DEVICE)) {

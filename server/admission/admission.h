@@ -56,9 +56,6 @@ struct admission {
 
 void admission_init(struct admission *admission, size_t host_capacity, size_t device_capacity);
 
-/* False, with its refusal set, if no amount of waiting would let the request in. */
-bool admission_could_grant(const struct admission *admission, struct memory_request *request);
-
 /* Decides a request as if it had just joined the queue. It is not queued, whatever the verdict. */
 enum verdict admission_try(struct admission *admission, struct memory_request *request);
 

@@ -1,9 +1,12 @@
+/*
+ * A connection takes its requests one by one. Jobs run on while it takes the next, and come back
+ * through its inbox. Any other request is answered before the next is read.
+ */
 #include "frames/connection.h"
 
 #include <inttypes.h>
-#include <poll.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/queue.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -11,25 +14,32 @@
 #include "common/version.h"
 #include "frames/frame_job.h"
 #include "pipeline/observe.h"
+#include "pipeline/report.h"
 
 enum {
-    CHECK_MS = 100, /* how often a connection that waits for jobs looks whether to give up */
-    HELLO_MS = 250, /* for a client that will be refused; the next to connect waits meanwhile */
+    REFUSED_HELLO_MS =
+        250,        /* to wait for a hello that will be refused; the next client waits too */
+    ROOM_MS = 6000, /* to wait for a buffer's room: long enough for stalled clients to give way */
     MAX_TEXT_IN_FLIGHT = 2 * FRAME_MAX_TEXT, /* for a connection; the pool does not count it */
 };
 
 struct connection {
     struct engine *engine;
     struct wire wire;
-    struct inbox inbox; /* through which workers hand back jobs and allocations */
-    bool greeted;
+    struct inbox inbox;
     bool reading; /* requests are still taken */
     bool writing; /* the client still takes replies */
-    struct shared_buffer *buffers;
-    LIST_HEAD(, frame_job) jobs;
-    unsigned buffer_count, buffers_awaited, in_flight;
-    size_t text_in_flight;
+    struct shared_buffers buffers;
     uint32_t last_number;
+    LIST_HEAD(, frame_job) jobs;
+    unsigned in_flight;
+    size_t text_in_flight;
+
+    /* The wait for a new buffer's room. */
+    struct allocation room;
+    struct task_group room_group;
+    struct message room_ended;
+    bool awaits_room;
 };
 
 /* Nobody will read another reply, so all that the client has asked for is stopped. */
@@ -38,18 +48,12 @@ static void hang_up(struct connection *c)
     c->reading = c->writing = false;
     for (struct frame_job *f = LIST_FIRST(&c->jobs); f; f = LIST_NEXT(f, in_flight))
         job_cancel(&f->job, &CLIENT_GONE);
-    for (struct shared_buffer *s = c->buffers; s; s = s->next)
-        if (!s->number)
-            scheduler_stop(c->engine->scheduler, &s->group, &CLIENT_GONE);
+    scheduler_stop(c->engine->scheduler, &c->room_group, &CLIENT_GONE);
 }
 
-static void send_success(struct connection *c, struct frame_reply head, struct bytes body,
-                         int descriptor)
+static void send_reply(struct connection *c, struct wire_reply reply)
 {
-    head.status = 200;
-    if (c->writing &&
-        !wire_send(&c->wire, &(struct wire_reply){.head = head, .body = {body}, .body_pieces = 1},
-                   descriptor))
+    if (c->writing && !wire_send(&c->wire, &reply))
         hang_up(c);
 }
 
@@ -62,124 +66,127 @@ static void observe(const struct connection *c, uint64_t tag, const struct error
         .id = id, .endpoint = "frame", .error = err, .abandoned = !c->writing, .job = job});
 }
 
-/* For a request that makes no job. Only a refusal is logged and counted. */
-static void answer_at_once(struct connection *c, uint64_t tag, const struct error *err)
+static void send_error(struct connection *c, uint64_t tag, const struct error *err)
 {
-    if (c->writing && !wire_send_status(&c->wire, tag, err))
+    char json[MAX_REPORT_SIZE];
+    report_error(err, json);
+    const struct frame_reply head = {
+        .status = status_http(err->status), .tag = tag, .json_size = strlen(json)};
+    send_reply(c, (struct wire_reply){head, -1, {{(const uint8_t *)json, head.json_size}}, 1});
+}
+
+/* For a request that has no job. Its success is neither logged nor counted. */
+static void refuse(struct connection *c, uint64_t tag, const struct error *err)
+{
+    send_error(c, tag, err);
+    observe(c, tag, err, &(struct job){.began = clock_ms()});
+}
+
+/* Waits for a moment, and deals with a hang-up and with the inbox. True if `events` have come. */
+static bool wait_for_client(struct connection *c, short events)
+{
+    struct pollfd ready[] = {{c->writing ? c->wire.fd : -1, events, 0}, {c->inbox.fd, POLLIN, 0}};
+    wire_poll(&c->wire, ready, COUNT_OF(ready));
+    if (ready[0].revents & (POLLHUP | POLLERR))
         hang_up(c);
-    if (err->status)
-        observe(c, tag, err, &(struct job){.began = clock_ms()});
+    if (ready[1].revents)
+        inbox_handle_all(&c->inbox);
+
+    const struct error *forced_answer = c->engine->forced_answer;
+    if (!forced_answer)
+        return ready[0].revents & events;
+    for (const struct frame_job *f = LIST_FIRST(&c->jobs); f; f = LIST_NEXT(f, in_flight))
+        refuse(c, f->tag, forced_answer);
+    for (;;) /* until the process exits, since those jobs may still post to the inbox */
+        pause();
 }
 
-static void greet(struct connection *c, const struct frame_request *request, const char *token)
+static void end_wait_for_room(struct message *ended)
 {
-    const struct frame_limits limits = {shared_max_size(c->engine, ORIGIN_SHARED)};
-    struct error err = {0};
-    if (request->verb != FRAME_HELLO)
-        error_set(&err, STATUS_BAD_REQUEST, "a connection must begin with a hello");
-    else if (request->version != FRAME_VERSION)
-        error_set(&err, STATUS_BAD_REQUEST,
-                  "this libpinpix is %s than the server, pinpixd " PINPIX_VERSION
-                  ": upgrade libpinpix together with the server",
-                  request->version < FRAME_VERSION ? "older" : "newer");
-    else if (token_is_required() && !token_matches(token))
-        error_set(&err, STATUS_UNAUTHORIZED, "the token is missing or wrong");
-    c->greeted = c->reading = !err.status;
-    if (err.status)
-        answer_at_once(c, request->tag, &err);
-    else
-        send_success(c, (struct frame_reply){.tag = request->tag, .version = FRAME_VERSION},
-                     (struct bytes){(const uint8_t *)&limits, sizeof limits}, -1);
+    CONTAINER_OF(ended, struct connection, room_ended)->awaits_room = false;
 }
 
-static void remove_buffer(struct connection *c, struct shared_buffer *s)
+static void on_room_ended(struct task *task)
 {
-    struct shared_buffer **link = &c->buffers;
-    while (*link != s)
-        link = &(*link)->next;
-    *link = s->next;
-    c->buffer_count--;
-    shared_drop(s);
+    struct connection *c = CONTAINER_OF(task, struct connection, room.task);
+    inbox_post(&c->inbox, &c->room_ended, end_wait_for_room);
 }
 
-static void open_buffer(struct message *allocated)
+/* Replies are still sent meanwhile, since this client's own results may hold the room. */
+static bool wait_for_room(struct connection *c, struct shared_buffer *s, struct error *err)
 {
-    struct shared_buffer *s = CONTAINER_OF(allocated, struct shared_buffer, allocated);
-    struct connection *c = s->connection;
-    struct error err;
-    c->buffers_awaited--;
-    if (!shared_open(s, &err)) {
-        answer_at_once(c, s->tag, &err);
-        remove_buffer(c, s);
-        return;
+    c->room_group = (struct task_group){0};
+    c->room = (struct allocation){
+        c->engine,
+        s->need,
+        {.group = &c->room_group,
+         .max_wait = MIN(c->engine->timeout_ms, ROOM_MS),
+         .memory = {SHARE_SHARED_BUFFERS, .into = &s->reservation, .held = &s->reservation},
+         .finish = on_room_ended}};
+    c->awaits_room = true;
+    allocation_start(&c->room);
+    while (c->awaits_room)
+        wait_for_client(c, 0);
+    *err = *allocation_error(&c->room);
+    return !err->status;
+}
+
+static bool add_buffer(struct connection *c, struct wire_request *request, struct error *err)
+{
+    const bool imports = request->head.verb == FRAME_IMPORT;
+    if (c->buffers.count == FRAME_MAX_BUFFERS || c->last_number == UINT32_MAX)
+        return FAIL(err, STATUS_BAD_REQUEST, "a connection may have at most %d shared buffers",
+                    FRAME_MAX_BUFFERS);
+    if (imports && request->descriptor < 0)
+        return FAIL(err, STATUS_BAD_REQUEST,
+                    "no descriptor came with the import, or the server may open no more files");
+
+    struct shared_buffer *s =
+        shared_new(c->engine, imports ? request->descriptor : -1, request->head.size, err);
+    request->descriptor = imports ? -1 : request->descriptor;
+    if (!s || !wait_for_room(c, s, err) || !shared_open(s, err)) {
+        shared_drop(s);
+        return false;
     }
+    c->buffers.at[c->buffers.count++] = s;
+    s->number = ++c->last_number;
 
-    const bool on_device = s->buffer.origin == ORIGIN_DEVICE;
     struct frame_device_memory memory = {.size = s->export.size};
     memcpy(memory.gpu_uuid, s->export.gpu_uuid, sizeof memory.gpu_uuid);
-    s->number = ++c->last_number;
-    send_success(c, (struct frame_reply){.tag = s->tag, .buffer = s->number},
-                 (struct bytes){(const uint8_t *)&memory, on_device ? sizeof memory : 0},
-                 on_device ? s->fd : -1);
+    const struct frame_reply head = {.status = 200, .tag = request->head.tag, .buffer = s->number};
+    send_reply(
+        c, (struct wire_reply){
+               head, imports ? -1 : s->fd, {{(const uint8_t *)&memory, sizeof memory}}, !imports});
     if (!s->is_dma_buf) {
         close(s->fd);
         s->fd = -1;
     }
+    return true;
 }
 
-static void on_allocated(struct allocation *allocation)
+static bool release_buffer(struct connection *c, const struct frame_request *request,
+                           struct error *err)
 {
-    struct shared_buffer *s = CONTAINER_OF(allocation, struct shared_buffer, allocation);
-    inbox_post(&s->connection->inbox, &s->allocated, open_buffer);
-}
-
-/* The connection goes on meanwhile, since its own unsent results may hold the room. */
-static void add_buffer(struct connection *c, const struct wire_request *request)
-{
-    const bool imports = request->head.verb == FRAME_IMPORT;
-    struct shared_buffer *s = NULL;
-    struct error err;
-    if (c->buffer_count == FRAME_MAX_BUFFERS || c->last_number >= UINT32_MAX - FRAME_MAX_BUFFERS)
-        error_set(&err, STATUS_BAD_REQUEST, "a connection may have at most %d shared buffers",
-                  FRAME_MAX_BUFFERS);
-    else if (imports && request->descriptor < 0)
-        error_set(&err, STATUS_BAD_REQUEST,
-                  "no descriptor came with the import, or the server may open no more files");
-    else
-        s = shared_new(c->engine, imports ? request->descriptor : -1, request->head.size, &err);
-    if (!s) {
-        answer_at_once(c, request->head.tag, &err);
-        return;
-    }
-    s->connection = c;
-    s->tag = request->head.tag;
-    s->next = c->buffers;
-    c->buffers = s;
-    c->buffer_count++;
-    c->buffers_awaited++;
-    allocation_start(&s->allocation, on_allocated);
-}
-
-static void release(struct connection *c, const struct frame_request *request)
-{
-    struct error err = {0};
-    struct shared_buffer *s = shared_find(c->buffers, request->buffer, &err);
-    if (s)
-        remove_buffer(c, s);
-    answer_at_once(c, request->tag, &err);
+    struct shared_buffer **found = shared_find(&c->buffers, request->buffer, err);
+    if (!found)
+        return false;
+    shared_drop(*found);
+    *found = c->buffers.at[--c->buffers.count];
+    send_reply(c, (struct wire_reply){{.status = 200, .tag = request->tag}, .descriptor = -1});
+    return true;
 }
 
 static void finish_job(struct message *message)
 {
     struct frame_job *f = CONTAINER_OF(message, struct frame_job, message);
     struct connection *c = f->connection;
+    const struct error *err = frame_job_error(f);
     dma_turn_end(&f->turn);
-    if (!f->answered) {
-        if (c->writing && !frame_job_answer(f, &c->wire))
-            hang_up(c);
-        observe(c, f->tag, f->job.group.stopped && !c->writing ? NULL : frame_job_error(f),
-                &f->job);
-    }
+    if (err->status)
+        send_error(c, f->tag, err);
+    else
+        send_reply(c, frame_job_reply(f));
+    observe(c, f->tag, f->job.group.stopped && !c->writing ? NULL : err, &f->job);
     LIST_REMOVE(f, in_flight);
     c->in_flight--;
     c->text_in_flight -= f->text_size;
@@ -191,16 +198,6 @@ static void on_job_done(struct job *job)
     struct frame_job *f = CONTAINER_OF(job, struct frame_job, job);
     dma_turn_end(&f->turn); /* now, so that no other client waits for this one to read */
     inbox_post(&f->connection->inbox, &f->message, finish_job);
-}
-
-/* They may never end. They are still the workers', so they are neither read nor freed. */
-static void give_up_on_jobs(struct connection *c, const struct error *answer)
-{
-    for (struct frame_job *f = LIST_FIRST(&c->jobs); f; f = LIST_NEXT(f, in_flight)) {
-        if (!f->answered)
-            answer_at_once(c, f->tag, answer);
-        f->answered = true;
-    }
 }
 
 static void submit_job(struct message *message)
@@ -218,86 +215,92 @@ static void on_turn_granted(struct dma_turn *turn)
     inbox_post(&f->connection->inbox, &f->message, submit_job);
 }
 
-static void start_job(struct connection *c, struct wire_request *request)
+static bool start_job(struct connection *c, struct wire_request *request, struct error *err)
 {
-    struct frame_job *f = frame_job_new(c->engine, request);
-    if (!f) {
-        answer_at_once(c, request->head.tag, &(struct error){STATUS_INTERNAL, "out of memory"});
-        return;
-    }
-    struct job *job = &f->job;
-    f->connection = c;
-    job->done = on_job_done;
-    LIST_INSERT_HEAD(&c->jobs, f, in_flight);
-    c->text_in_flight += f->text_size;
-    if (++c->in_flight > FRAME_MAX_IN_FLIGHT)
-        error_set(&job->error, STATUS_BUSY, "a connection may have at most %d requests in flight",
-                  FRAME_MAX_IN_FLIGHT);
-    else if (c->text_in_flight > MAX_TEXT_IN_FLIGHT)
-        error_set(&job->error, STATUS_BUSY,
-                  "a connection's batches in flight may have at most %d bytes of parameters",
-                  MAX_TEXT_IN_FLIGHT);
+    if (c->in_flight == FRAME_MAX_IN_FLIGHT)
+        return FAIL(err, STATUS_BUSY, "a connection may have at most %d requests in flight",
+                    FRAME_MAX_IN_FLIGHT);
+    if (request->head.verb == FRAME_BATCH &&
+        c->text_in_flight + request->head.text_size > MAX_TEXT_IN_FLIGHT)
+        return FAIL(err, STATUS_BUSY,
+                    "a connection's batches in flight may have at most %d bytes of parameters",
+                    MAX_TEXT_IN_FLIGHT);
+    struct frame_job *f = calloc(1, sizeof *f);
+    if (!f)
+        return FAIL(err, STATUS_INTERNAL, "out of memory");
 
-    if (job->error.status || !frame_job_prepare(f, request, c->buffers))
+    f->connection = c;
+    f->job.engine = c->engine;
+    f->job.done = on_job_done;
+    const bool is_valid = frame_job_prepare(f, request, &c->buffers);
+    LIST_INSERT_HEAD(&c->jobs, f, in_flight);
+    c->in_flight++;
+    c->text_in_flight += f->text_size;
+    if (!is_valid)
         finish_job(&f->message);
     else if (dma_turn_ask(&f->turn, on_turn_granted))
         submit_job(&f->message);
+    return true;
 }
 
+static bool obey(struct connection *c, struct wire_request *request, struct error *err)
+{
+    const enum frame_verb verb = request->head.verb;
+    if (verb == FRAME_PROCESS || verb == FRAME_BATCH)
+        return start_job(c, request, err);
+    if (verb == FRAME_IMPORT || verb == FRAME_ALLOCATE_DEVICE)
+        return add_buffer(c, request, err);
+    if (verb == FRAME_RELEASE)
+        return release_buffer(c, &request->head, err);
+    return FAIL(err, STATUS_BAD_REQUEST, "unknown request");
+}
+
+static bool greet(struct connection *c, struct wire_request *request, struct error *err)
+{
+    const struct frame_request *hello = &request->head;
+    if (hello->verb != FRAME_HELLO)
+        return FAIL(err, STATUS_BAD_REQUEST, "a connection must begin with a hello");
+    if (hello->version != FRAME_VERSION)
+        return FAIL(err, STATUS_BAD_REQUEST,
+                    "this libpinpix is %s than the server, pinpixd " PINPIX_VERSION
+                    ": upgrade libpinpix together with the server",
+                    hello->version < FRAME_VERSION ? "older" : "newer");
+    if (token_is_required() && !token_matches(request->text))
+        return FAIL(err, STATUS_UNAUTHORIZED, "the token is missing or wrong");
+
+    const struct frame_limits limits = {shared_max_size(c->engine, ORIGIN_SHARED)};
+    const struct frame_reply head = {.status = 200, .tag = hello->tag, .version = FRAME_VERSION};
+    c->reading = true;
+    send_reply(c, (struct wire_reply){head, -1, {{(const uint8_t *)&limits, sizeof limits}}, 1});
+    return true;
+}
+
+/* The first is taken before `reading` is set, and must be a hello. */
 static void take_request(struct connection *c)
 {
     struct wire_request request;
-    const struct frame_request *head = &request.head;
-
+    struct error err;
     if (!wire_receive(&c->wire, c->engine->timeout_ms, &request))
         c->reading = false;
-    else if (!c->greeted)
-        greet(c, head, request.text);
-    else if (head->verb == FRAME_ALLOCATE_DEVICE || head->verb == FRAME_IMPORT)
-        add_buffer(c, &request);
-    else if (head->verb == FRAME_RELEASE)
-        release(c, head);
-    else if (head->verb == FRAME_PROCESS || head->verb == FRAME_BATCH)
-        start_job(c, &request);
-    else
-        answer_at_once(c, head->tag, &(struct error){STATUS_BAD_REQUEST, "unknown request"});
+    else if (!(c->reading ? obey(c, &request, &err) : greet(c, &request, &err)))
+        refuse(c, request.head.tag, &err);
     wire_request_clear(&request);
-}
-
-/* Waits for a request, a job's end or a hang-up, and deals with it. */
-static void take_event(struct connection *c)
-{
-    /* A camera may rest for hours, but only after its hello. */
-    const int timeout = c->in_flight ? CHECK_MS : c->greeted ? -1 : (int)c->engine->timeout_ms;
-    struct pollfd events[] = {{c->inbox.fd, POLLIN, 0},
-                              {c->writing ? c->wire.fd : -1, c->reading ? POLLIN : 0, 0}};
-    if (poll(events, COUNT_OF(events), timeout) == 0 && !c->greeted)
-        c->reading = false;
-
-    if (events[1].revents & (POLLHUP | POLLERR))
-        hang_up(c);
-    if (events[0].revents)
-        inbox_handle_all(&c->inbox);
-    if (c->reading && events[1].revents)
-        take_request(c);
-
-    const struct error *forced_answer = c->engine->forced_answer;
-    if (forced_answer)
-        give_up_on_jobs(c, forced_answer);
 }
 
 void connection_serve(struct engine *engine, int fd)
 {
-    struct connection c = {engine, {engine, fd}, .reading = true, .writing = true};
+    struct connection c = {engine, {engine, fd}, .writing = true};
     if (!inbox_open(&c.inbox)) {
         connection_refuse(engine, fd,
                           &(struct error){STATUS_BUSY, "the server is out of descriptors"});
         return;
     }
-    while (c.reading || c.in_flight || c.buffers_awaited)
-        take_event(&c);
-    while (c.buffers)
-        remove_buffer(&c, c.buffers);
+    take_request(&c);
+    while (c.reading || c.in_flight)
+        if (wait_for_client(&c, c.reading ? POLLIN : 0) && c.reading)
+            take_request(&c);
+    while (c.buffers.count)
+        shared_drop(c.buffers.at[--c.buffers.count]);
     inbox_close(&c.inbox);
 }
 
@@ -306,6 +309,6 @@ void connection_refuse(struct engine *engine, int fd, const struct error *why)
 {
     struct connection c = {engine, {engine, fd}, .writing = true};
     struct wire_request hello;
-    answer_at_once(&c, wire_receive(&c.wire, HELLO_MS, &hello) ? hello.head.tag : 0, why);
+    refuse(&c, wire_receive(&c.wire, REFUSED_HELLO_MS, &hello) ? hello.head.tag : 0, why);
     wire_request_clear(&hello);
 }

@@ -6,26 +6,8 @@
 
 #include "base/clock.h"
 #include "pipeline/outputs.h"
-#include "pipeline/report.h"
 
 _Static_assert((int)FRAME_MAX_OUTPUTS == JOB_MAX_OUTPUTS, "each output has a range");
-
-struct frame_job *frame_job_new(struct engine *engine, struct wire_request *request)
-{
-    struct frame_job *f = calloc(1, sizeof *f);
-    if (!f)
-        return NULL;
-    f->job.engine = engine;
-    f->job.began = clock_ms();
-    f->tag = request->head.tag;
-    f->is_batch = request->head.verb == FRAME_BATCH;
-    if (f->is_batch) {
-        f->text = request->text;
-        f->text_size = request->head.text_size;
-        request->text = NULL;
-    }
-    return f;
-}
 
 void frame_job_free(struct frame_job *f)
 {
@@ -38,22 +20,23 @@ void frame_job_free(struct frame_job *f)
 
 static bool overlap(const struct job_range *a, const struct job_range *b)
 {
-    return a->shared == b->shared && a->offset < b->offset + b->slice.capacity &&
-           b->offset < a->offset + a->slice.capacity;
+    return a->shared == b->shared && a->slice.data < b->slice.data + b->slice.capacity &&
+           b->slice.data < a->slice.data + a->slice.capacity;
 }
 
 /* Appends the input, or after that a destination. */
-static bool add_range(struct frame_job *f, struct shared_buffer *buffers, struct frame_range wanted,
-                      struct error *err)
+static bool add_range(struct frame_job *f, struct shared_buffers *buffers,
+                      struct frame_range wanted, struct error *err)
 {
     struct job_range *range = &f->ranges[f->range_count++];
     const bool is_input = range == f->ranges;
     if (!is_input && !wanted.buffer)
         return true;
 
-    struct shared_buffer *shared = shared_find(buffers, wanted.buffer, err);
-    if (!shared)
+    struct shared_buffer **found = shared_find(buffers, wanted.buffer, err);
+    if (!found)
         return false;
+    struct shared_buffer *shared = *found;
     const size_t whole = shared->buffer.capacity;
     if (wanted.offset > whole || wanted.size > whole - wanted.offset)
         return FAIL(err, STATUS_BAD_REQUEST,
@@ -67,9 +50,7 @@ static bool add_range(struct frame_job *f, struct shared_buffer *buffers, struct
     shared->users++;
     if (shared->is_dma_buf) /* also for a GPU that works in place: it uses the CPU's caches */
         dma_turn_add(&f->turn, shared->fd, !is_input);
-    *range = (struct job_range){.shared = shared,
-                                .offset = wanted.offset,
-                                .slice = buffer_slice(&shared->buffer, wanted.offset, wanted.size)};
+    *range = (struct job_range){shared, buffer_slice(&shared->buffer, wanted.offset, wanted.size)};
     for (const struct job_range *other = f->ranges; other < range; other++)
         if (overlap(other, range))
             return FAIL(err, STATUS_BAD_REQUEST,
@@ -79,7 +60,7 @@ static bool add_range(struct frame_job *f, struct shared_buffer *buffers, struct
 }
 
 static bool add_ranges(struct frame_job *f, const struct wire_request *request,
-                       struct shared_buffer *buffers, struct error *err)
+                       struct shared_buffers *buffers, struct error *err)
 {
     const unsigned count = request->head.range_count;
     if (count < 2 || (count > 2 && !f->is_batch))
@@ -99,16 +80,23 @@ static bool open_batch(struct job *job)
     if (!outputs_parse(text, &f->params, &job->parsed_outputs, &job->output_count, &job->error))
         return false;
     job->outputs = job->parsed_outputs;
-    job->reply_bytes = (size_t)job->output_count * MAX_REPORT_SIZE;
     return job->output_count == f->range_count - 1 ||
            FAIL(&job->error, STATUS_BAD_REQUEST, "the batch has %u outputs, but ranges for %u",
                 job->output_count, f->range_count - 1);
 }
 
-bool frame_job_prepare(struct frame_job *f, const struct wire_request *request,
-                       struct shared_buffer *buffers)
+bool frame_job_prepare(struct frame_job *f, struct wire_request *request,
+                       struct shared_buffers *buffers)
 {
     struct job *job = &f->job;
+    job->began = clock_ms();
+    f->tag = request->head.tag;
+    f->is_batch = request->head.verb == FRAME_BATCH;
+    if (f->is_batch) {
+        f->text = request->text;
+        f->text_size = request->head.text_size;
+        request->text = NULL;
+    }
     params_init(&f->params);
     if ((!f->is_batch && !params_parse(&f->params, request->text, &job->error)) ||
         !add_ranges(f, request, buffers, &job->error))
@@ -131,28 +119,25 @@ const struct error *frame_job_error(const struct frame_job *f)
     return job->error.status || f->is_batch ? &job->error : &job->results->error;
 }
 
-bool frame_job_answer(const struct frame_job *f, const struct wire *wire)
+struct wire_reply frame_job_reply(const struct frame_job *f)
 {
     static const uint8_t padding[FRAME_RESULT_ALIGNMENT];
     const struct job *job = &f->job;
-    if (frame_job_error(f)->status)
-        return wire_send_status(wire, f->tag, frame_job_error(f));
-
-    char json[FRAME_MAX_OUTPUTS * MAX_REPORT_SIZE];
-    struct wire_reply reply = {.head = {.status = 200, .tag = f->tag},
-                               .json = {(const uint8_t *)json, 0}};
+    struct wire_reply reply = {{.status = 200, .tag = f->tag}, -1, .count = 2 * job->output_count};
     size_t body_size = 0;
-    for (unsigned i = 0; i < job->output_count; i++) {
+    for (size_t i = 0; i < job->output_count; i++) {
         const struct result *result = &job->results[i];
-        reply.json.size += report_result(job->engine->backend, result, json + reply.json.size);
-        json[reply.json.size++] = '\n';
+        reply.pieces[2 * i] =
+            (struct bytes){(const uint8_t *)result->report, strlen(result->report)};
+        reply.pieces[2 * i + 1] = (struct bytes){(const uint8_t *)"\n", 1};
+        reply.head.json_size += reply.pieces[2 * i].size + 1;
         if (result->error.status || job->destinations[i])
             continue;
 
         const size_t begin = ROUND_UP(body_size, FRAME_RESULT_ALIGNMENT);
-        reply.body[reply.body_pieces++] = (struct bytes){padding, begin - body_size};
-        reply.body[reply.body_pieces++] = result->body;
+        reply.pieces[reply.count++] = (struct bytes){padding, begin - body_size};
+        reply.pieces[reply.count++] = result->body;
         body_size = begin + result->body.size;
     }
-    return wire_send(wire, &reply, -1);
+    return reply;
 }

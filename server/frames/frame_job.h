@@ -11,7 +11,6 @@
 /* A range that a job uses. It keeps its buffer alive, whatever becomes of the client. */
 struct job_range {
     struct shared_buffer *shared; /* NULL for a result that has no destination */
-    size_t offset;
     struct buffer slice;
 };
 
@@ -28,26 +27,22 @@ struct frame_job {
 
     /* The connection's own. */
     struct connection *connection;
-    bool answered; /* ahead of its end */
     LIST_ENTRY(frame_job) in_flight;
     struct message message; /* that its turn has come, and later that it has ended */
 };
 
-/* NULL without memory. A batch takes over the request's text. */
-struct frame_job *frame_job_new(struct engine *engine, struct wire_request *request);
-
 /*
- * Checks the request, takes its ranges from the client's `buffers`, and sets up all of the job but
- * its `done`, and the turn. On failure it sets the job's error.
+ * Sets up a zeroed one, but for its job's `engine` and `done`, with ranges of the client's
+ * `buffers`. A batch takes over the request's text. On failure it sets the job's error.
  */
-bool frame_job_prepare(struct frame_job *f, const struct wire_request *request,
-                       struct shared_buffer *buffers);
+bool frame_job_prepare(struct frame_job *f, struct wire_request *request,
+                       struct shared_buffers *buffers);
 
 /* Why the job as a whole failed, or a success. */
 const struct error *frame_job_error(const struct frame_job *f);
 
-/* Sends the results, or the error. False if the client takes no more replies. */
-bool frame_job_answer(const struct frame_job *f, const struct wire *wire);
+/* The reply for a success. It points into the job. */
+struct wire_reply frame_job_reply(const struct frame_job *f);
 
 void frame_job_free(struct frame_job *f);
 

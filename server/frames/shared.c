@@ -1,7 +1,6 @@
 #include "frames/shared.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,9 +9,6 @@
 
 #include "common/descriptor.h"
 #include "frames/import.h"
-
-/* Long enough for stalled clients to give way. */
-enum { LONGEST_WAIT_MS = 6000 };
 
 static _Atomic unsigned dma_buf_count;
 
@@ -37,42 +33,30 @@ static bool check_size(const struct engine *engine, enum buffer_origin origin, u
                 on_host ? "--pool-size" : "--device-pool-size", size);
 }
 
-static bool keep_descriptor(struct shared_buffer *s, int fd, struct error *err)
+static bool check_descriptor(struct shared_buffer *s, struct error *err)
 {
-    bool is_dma_buf;
-    if (!import_check(fd, s->buffer.capacity, &is_dma_buf, err))
-        return false;
-    if ((s->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
-        return FAIL(err, STATUS_BUSY, "the server is out of descriptors");
-    s->is_dma_buf = is_dma_buf;
-    return !is_dma_buf || ++dma_buf_count <= MAX_DMA_BUFS ||
-           FAIL(err, STATUS_BUSY, "the server holds at most %d imported dma-bufs", MAX_DMA_BUFS);
+    const bool ok = import_check(s->fd, s->buffer.capacity, &s->is_dma_buf, err);
+    const bool is_too_many = s->is_dma_buf && ++dma_buf_count > MAX_DMA_BUFS;
+    return ok &&
+           (!is_too_many ||
+            FAIL(err, STATUS_BUSY, "the server holds at most %d imported dma-bufs", MAX_DMA_BUFS));
 }
 
 struct shared_buffer *shared_new(struct engine *engine, int fd, uint64_t size, struct error *err)
 {
     const enum buffer_origin origin = fd < 0 ? ORIGIN_DEVICE : ORIGIN_SHARED;
-    if (!check_size(engine, origin, size, err))
-        return NULL;
     struct shared_buffer *s = malloc(sizeof *s);
     if (!s) {
         error_set(err, STATUS_INTERNAL, "out of memory");
+        close(fd);
         return NULL;
     }
-    *s = (struct shared_buffer){
-        .buffer = {.capacity = size, .origin = origin},
-        .fd = -1,
-        .users = 1,
-        .allocation = {engine,
-                       &s->group,
-                       {room_kind(origin), 0, &s->room},
-                       SHARE_SHARED_BUFFERS,
-                       &s->reservation,
-                       .max_wait = MIN(engine->timeout_ms, LONGEST_WAIT_MS)},
-    };
-    if (fd < 0 ? backend_plan_export(engine->backend, size, &s->export, err)
-               : keep_descriptor(s, fd, err)) {
-        s->allocation.need.size = MAX(ROUND_UP(size, (size_t)getpagesize()), s->export.size);
+    *s = (struct shared_buffer){engine, {.capacity = size, .origin = origin}, .fd = fd, .users = 1};
+    if (check_size(engine, origin, size, err) &&
+        (fd < 0 ? backend_plan_export(engine->backend, size, &s->export, err)
+                : check_descriptor(s, err))) {
+        const size_t room = MAX(ROUND_UP(size, (size_t)getpagesize()), s->export.size);
+        s->need = (struct buffer_need){room_kind(origin), room, &s->room};
         return s;
     }
     shared_drop(s);
@@ -81,11 +65,8 @@ struct shared_buffer *shared_new(struct engine *engine, int fd, uint64_t size, s
 
 bool shared_open(struct shared_buffer *s, struct error *err)
 {
-    struct backend *backend = s->allocation.engine->backend;
+    struct backend *backend = s->engine->backend;
     struct buffer *buffer = &s->buffer;
-    *err = s->allocation.error;
-    if (err->status)
-        return false;
     if (buffer->origin == ORIGIN_DEVICE) {
         const bool ok = backend_export(backend, &s->export, &s->fd, err);
         buffer->data = buffer->device = s->export.address;
@@ -100,20 +81,21 @@ bool shared_open(struct shared_buffer *s, struct error *err)
     return true;
 }
 
-struct shared_buffer *shared_find(struct shared_buffer *list, uint32_t number, struct error *err)
+struct shared_buffer **shared_find(struct shared_buffers *buffers, uint32_t number,
+                                   struct error *err)
 {
-    while (list && (!number || list->number != number))
-        list = list->next;
-    if (!list)
-        error_set(err, STATUS_NOT_FOUND, "this connection has no shared buffer %u", number);
-    return list;
+    for (unsigned i = 0; i < buffers->count; i++)
+        if (buffers->at[i]->number == number)
+            return &buffers->at[i];
+    error_set(err, STATUS_NOT_FOUND, "this connection has no shared buffer %u", number);
+    return NULL;
 }
 
 void shared_drop(struct shared_buffer *s)
 {
     if (!s || --s->users)
         return;
-    struct engine *engine = s->allocation.engine;
+    struct engine *engine = s->engine;
     if (s->buffer.origin == ORIGIN_DEVICE)
         backend_free_export(engine->backend, &s->export);
     else if (s->buffer.data && backend_unregister(engine->backend, &s->buffer))

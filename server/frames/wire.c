@@ -1,18 +1,31 @@
 #include "frames/wire.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "admission/pace.h"
 #include "base/clock.h"
 #include "common/descriptor.h"
 #include "frames/dma_buf.h"
-#include "pipeline/report.h"
 
-enum { RETRY_MS = 50 };
+enum { POLL_MS = 50 };
+
+static atomic_bool is_stopping;
+
+void wire_stop_reading(void)
+{
+    is_stopping = true;
+}
+
+void wire_poll(const struct wire *wire, struct pollfd *events, unsigned count)
+{
+    if (is_stopping)
+        shutdown(wire->fd, SHUT_RD);
+    poll(events, count, POLL_MS);
+}
 
 /* Waits a little for the socket. False if the client has stalled, and must be given up. */
 static bool wait_for(const struct wire *wire, short event, struct pace *pace, ssize_t moved)
@@ -24,7 +37,7 @@ static bool wait_for(const struct wire *wire, short event, struct pace *pace, ss
         scheduler_memory_is_short(wire->engine->scheduler, now) || dma_turn_is_awaited();
     if (pace_must_give_way(pace, others_wait, timeout, now))
         return false;
-    poll(&(struct pollfd){wire->fd, event, 0}, 1, RETRY_MS);
+    wire_poll(wire, &(struct pollfd){wire->fd, event, 0}, 1);
     return true;
 }
 
@@ -92,26 +105,16 @@ static bool send_all(const struct wire *wire, struct iovec *piece, const struct 
     }
 }
 
-bool wire_send(const struct wire *wire, const struct wire_reply *reply, int descriptor)
+bool wire_send(const struct wire *wire, const struct wire_reply *reply)
 {
     struct frame_reply head = reply->head;
-    head.magic = FRAME_MAGIC;
-    head.json_size = reply->json.size;
-    struct iovec pieces[2 + COUNT_OF(reply->body)] = {{&head, sizeof head},
-                                                      {(void *)reply->json.data, reply->json.size}};
-    struct iovec *end = pieces + 2;
-    for (const struct bytes *body = reply->body; body < reply->body + reply->body_pieces; body++) {
-        *end++ = (struct iovec){(void *)body->data, body->size};
-        head.body_size += body->size;
+    struct iovec pieces[1 + COUNT_OF(reply->pieces)] = {{&head, sizeof head}};
+    size_t size = 0;
+    for (unsigned i = 0; i < reply->count; i++) {
+        pieces[1 + i] = (struct iovec){(void *)reply->pieces[i].data, reply->pieces[i].size};
+        size += reply->pieces[i].size;
     }
-    return send_all(wire, pieces, end, descriptor);
-}
-
-bool wire_send_status(const struct wire *wire, uint64_t tag, const struct error *err)
-{
-    char json[MAX_REPORT_SIZE];
-    const struct wire_reply reply = {
-        .head = {.status = status_http(err->status), .tag = tag},
-        .json = {(const uint8_t *)json, err->status ? report_error(err, json) : 0}};
-    return wire_send(wire, &reply, -1);
+    head.magic = FRAME_MAGIC;
+    head.body_size = size - head.json_size;
+    return send_all(wire, pieces, pieces + 1 + reply->count, reply->descriptor);
 }

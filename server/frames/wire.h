@@ -2,6 +2,8 @@
 #ifndef PINPIX_FRAMES_WIRE_H
 #define PINPIX_FRAMES_WIRE_H
 
+#include <poll.h>
+
 #include "common/frame_protocol.h"
 #include "pipeline/engine.h"
 
@@ -18,10 +20,17 @@ struct wire_request {
 };
 
 struct wire_reply {
-    struct frame_reply head; /* all but its magic and sizes */
-    struct bytes json, body[2 * FRAME_MAX_OUTPUTS];
-    unsigned body_pieces;
+    struct frame_reply head;                    /* all but its magic and its body_size */
+    int descriptor;                             /* to pass along, or -1 */
+    struct bytes pieces[4 * FRAME_MAX_OUTPUTS]; /* the JSON, and then the body */
+    unsigned count;
 };
+
+/* From now on every stream ends after what its client has sent, even in mid-request. */
+void wire_stop_reading(void);
+
+/* As poll(), for a moment. Whoever waits for a client does it here, so that its stream can end. */
+void wire_poll(const struct wire *wire, struct pollfd *events, unsigned count);
 
 /*
  * False at the stream's end, for what is not a request, and if all of it has not come within
@@ -32,10 +41,6 @@ bool wire_receive(const struct wire *wire, double timeout_ms, struct wire_reques
 /* Frees its text, and closes its descriptor. */
 void wire_request_clear(struct wire_request *request);
 
-/* Passes `descriptor` along unless it is -1. */
-bool wire_send(const struct wire *wire, const struct wire_reply *reply, int descriptor);
-
-/* Sends a reply that has no more to say than `err`, which may be a success. */
-bool wire_send_status(const struct wire *wire, uint64_t tag, const struct error *err);
+bool wire_send(const struct wire *wire, const struct wire_reply *reply);
 
 #endif

@@ -5,7 +5,7 @@
 /* A complete HTML page, with its CSS and JavaScript inline. */
 extern const char asset_playground[];
 
-/* The hand-written part of /openapi.json. openapi_describe() adds the rest. */
+/* The hand-written part of /openapi.json. openapi_reply() adds the rest. */
 extern const char asset_openapi[];
 
 #endif

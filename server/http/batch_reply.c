@@ -1,5 +1,3 @@
-#include "http/batch_reply.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,14 +5,13 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "http/reply.h"
+#include "http/endpoints.h"
 #include "pipeline/observe.h"
-#include "pipeline/report.h"
 
 enum {
     TAR_BLOCK = 512,
     /* The most text that one result adds: its framing, and its stats or its error. */
-    TEXT_PER_RESULT = MAX_REPORT_SIZE + 4 * TAR_BLOCK,
+    TEXT_PER_RESULT = MAX_REPORT_SIZE + 2 * TAR_BLOCK,
 };
 
 /* The results stay in their buffers; `text` holds all that goes between them. */
@@ -41,53 +38,44 @@ static struct bytes keep_text(struct writer *w, size_t size)
 
 #define PRINT(w, ...) keep_text(w, snprintf((w)->text, TEXT_PER_RESULT, __VA_ARGS__))
 
-/* One result, or its error, as a named file. */
-struct member {
-    char name[24];
-    const char *extension, *media_type;
-    char report[MAX_REPORT_SIZE]; /* its stats, or its error */
-    bool is_error;
-};
+/* A result or its error is sent as a file, whose name begins with these two numbers. */
+#define NAME "%u-%u"
+#define NAME_OF(job, index) (index) / (job)->output_count, (index) % (job)->output_count
 
-static struct member member_at(const struct job *job, unsigned index)
+static const char *extension_of(const struct result *result)
 {
-    const struct result *result = &job->results[index];
-    const struct result_format_spec *format = result_format(result->format);
-    struct member m = {.is_error = result->error.status};
-    snprintf(m.name, sizeof m.name, "%u-%u", index / job->output_count, index % job->output_count);
-    m.extension = m.is_error ? "json" : format->extensions[0];
-    m.media_type = m.is_error ? "application/json" : format->media_type;
-    report_result(job->engine->backend, result, m.report);
-    return m;
+    return result->error.status ? "json" : result_format(result->format)->extensions[0];
 }
 
-static struct bytes body_of(struct writer *w, const struct member *m, unsigned index)
+static struct bytes body_of(struct writer *w, const struct result *result)
 {
-    return m->is_error ? PRINT(w, "%s\n", m->report) : w->job->results[index].body;
+    return result->error.status ? PRINT(w, "%s\n", result->report) : result->body;
 }
 
 static void write_form(struct writer *w, const char *boundary)
 {
     for (unsigned i = 0; i < job_result_count(w->job); i++) {
-        const struct member m = member_at(w->job, i);
+        const struct result *result = &w->job->results[i];
+        const bool ok = !result->error.status;
         add_bytes(w, PRINT(w,
                            "%s--%s\r\n"
-                           "Content-Disposition: form-data; name=\"%s\"; filename=\"%s.%s\"\r\n"
+                           "Content-Disposition: form-data; name=\"" NAME "\"; filename=\"" NAME
+                           ".%s\"\r\n"
                            "Content-Type: %s\r\n%s%s%s\r\n",
-                           i ? "\r\n" : "", boundary, m.name, m.name, m.extension, m.media_type,
-                           m.is_error ? "" : "Pinpix-Stats: ", m.is_error ? "" : m.report,
-                           m.is_error ? "" : "\r\n"));
-        add_bytes(w, body_of(w, &m, i));
+                           i ? "\r\n" : "", boundary, NAME_OF(w->job, i), NAME_OF(w->job, i),
+                           extension_of(result),
+                           ok ? result_format(result->format)->media_type : "application/json",
+                           ok ? "Pinpix-Stats: " : "", ok ? result->report : "", ok ? "\r\n" : ""));
+        add_bytes(w, body_of(w, result));
     }
     add_bytes(w, PRINT(w, "\r\n--%s--\r\n", boundary));
 }
 
-static void add_tar_member(struct writer *w, const char *name, const char *extension,
-                           struct bytes body)
+static void add_tar_member(struct writer *w, const char *name, struct bytes body)
 {
     enum { MODE = 100, OWNER = 108, GROUP = 116, SIZE = 124, TIME = 136, SUM = 148, TYPE = 156 };
     char *header = memset(w->text, 0, TAR_BLOCK);
-    snprintf(header, MODE, "%s.%s", name, extension);
+    snprintf(header, MODE, "%s", name);
     snprintf(header + MODE, 8, "%07o", 0644);
     snprintf(header + OWNER, 8, "%07o", 0);
     snprintf(header + GROUP, 8, "%07o", 0);
@@ -112,17 +100,19 @@ static void write_tar(struct writer *w)
 {
     static const uint8_t end[2 * TAR_BLOCK];
     struct bytes stats = {(const uint8_t *)w->text, 0};
-    for (unsigned i = 0; i < job_result_count(w->job); i++) {
-        const struct member m = member_at(w->job, i);
-        stats.size += PRINT(w, "%c\"%s\":%s", i ? ',' : '{', m.name, m.report).size;
-    }
+    const struct job *job = w->job;
+    for (unsigned i = 0; i < job_result_count(job); i++)
+        stats.size +=
+            PRINT(w, "%c\"" NAME "\":%s", i ? ',' : '{', NAME_OF(job, i), job->results[i].report)
+                .size;
     stats.size += PRINT(w, "}\n").size;
 
-    for (unsigned i = 0; i < job_result_count(w->job); i++) {
-        const struct member m = member_at(w->job, i);
-        add_tar_member(w, m.name, m.extension, body_of(w, &m, i));
+    for (unsigned i = 0; i < job_result_count(job); i++) {
+        char name[48];
+        snprintf(name, sizeof name, NAME ".%s", NAME_OF(job, i), extension_of(&job->results[i]));
+        add_tar_member(w, name, body_of(w, &job->results[i]));
     }
-    add_tar_member(w, "stats", "json", stats);
+    add_tar_member(w, "stats.json", stats);
     add_bytes(w, (struct bytes){end, sizeof end});
 }
 

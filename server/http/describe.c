@@ -1,16 +1,30 @@
-#include "http/describe.h"
-
+/* /v1/info and /v1/status. */
 #include "base/clock.h"
 #include "common/version.h"
-#include "pipeline/job.h"
+#include "http/endpoints.h"
 
 #define BIG(number) ((json_int_t)(number))
 
-json_t *describe_source(const struct source *source, size_t file_size)
+bool describe_open(struct job *job)
 {
+    if (!form_open(job))
+        return false;
+    const struct route_request file = {.file = job->files[0],
+                                       .input = job->upload,
+                                       .dropped = job->dropped,
+                                       .outputs = job->outputs};
+    struct route route;
+    route_probe(&route, &file, &job->error);
+    CONTAINER_OF(job, struct request, job)->source = route.source;
+    return false;
+}
+
+mhd_result describe_source(struct request *r)
+{
+    const struct source *source = &r->source;
     const struct point upright = geometry_upright_size(source);
     /* clang-format off */
-    return json_pack("{ss si si si si sb si sb sb sI}",
+    return reply_json(r, json_pack("{ss si si si si sb si sb sb sI}",
         "format", source->format,
         "width", upright.x,
         "height", upright.y,
@@ -20,7 +34,7 @@ json_t *describe_source(const struct source *source, size_t file_size)
         "bit_depth", source->bit_depth,
         "icc", source->profile != NULL,
         "animated", source->has_more_frames,
-        "bytes", BIG(file_size));
+        "bytes", BIG(r->job.files[0].size)));
     /* clang-format on */
 }
 
@@ -51,9 +65,9 @@ static json_t *formats(void)
     return names;
 }
 
-json_t *describe_server(const struct server *server)
+mhd_result describe_server(struct request *r)
 {
-    const struct engine *engine = server->engine;
+    const struct engine *engine = r->server->engine;
     const struct engine_config *config = &engine->config;
     const struct backend *backend = engine->backend;
     const struct pool_usage host = pool_usage(engine->pool, BUDGET_HOST);
@@ -68,7 +82,7 @@ json_t *describe_server(const struct server *server)
         "memory", backend->memory,
         "reason", backend->reason,
         "formats", formats(),
-        "uptime_seconds", BIG((clock_ms() - server->started) / 1e3),
+        "uptime_seconds", BIG((clock_ms() - r->server->started) / 1e3),
         "workers", config->workers,
         "queued", load.groups[TASK_WAITING],
         "running", load.groups[TASK_RUNNING],
@@ -85,5 +99,5 @@ json_t *describe_server(const struct server *server)
     /* clang-format on */
     if (device.capacity)
         json_object_set_new(json, "device_pool", pool(&device));
-    return json;
+    return reply_json(r, json);
 }

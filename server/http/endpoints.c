@@ -3,12 +3,7 @@
 #include <string.h>
 
 #include "http/assets.h"
-#include "http/batch_reply.h"
-#include "http/describe.h"
-#include "http/openapi.h"
-#include "http/reply.h"
 #include "pipeline/observe.h"
-#include "pipeline/report.h"
 
 static mhd_result reply_process(struct request *r)
 {
@@ -16,22 +11,10 @@ static mhd_result reply_process(struct request *r)
     if (result->error.status)
         return reply_error(r, &result->error);
 
-    char stats[MAX_REPORT_SIZE];
-    report_stats(r->job.engine->backend, result, stats);
     struct MHD_Response *response = reply_over(&result->body, 1);
-    reply_add_header(response, "Pinpix-Stats", stats);
+    reply_add_header(response, "Pinpix-Stats", result->report);
     reply_add_timing(response, &result->stats);
     return reply_send(r, MHD_HTTP_OK, result_format(result->format)->media_type, response);
-}
-
-static mhd_result reply_info(struct request *r)
-{
-    return reply_json(r, describe_source(&r->job.source, r->job.files[0].size));
-}
-
-static mhd_result reply_status(struct request *r)
-{
-    return reply_json(r, describe_server(r->server));
 }
 
 static mhd_result reply_alive(struct request *r)
@@ -63,11 +46,6 @@ static mhd_result reply_metrics(struct request *r)
                       whole ? reply_over(&(struct bytes){(const uint8_t *)text, size}, 1) : NULL);
 }
 
-static mhd_result reply_openapi(struct request *r)
-{
-    return reply_json(r, openapi_describe());
-}
-
 static mhd_result reply_playground(struct request *r)
 {
     const struct bytes page = {(const uint8_t *)asset_playground, strlen(asset_playground)};
@@ -81,14 +59,14 @@ static mhd_result reply_playground(struct request *r)
 }
 
 static const struct endpoint endpoints[] = {
-    {"/v1/process", .reply = reply_process, .takes_body = true},
-    {"/v1/batch", .reply = batch_reply, .takes_body = true, .is_batch = true},
-    {"/v1/info", .reply = reply_info, .takes_body = true, .probe_only = true},
-    {"/v1/status", .reply = reply_status},
+    {"/v1/process", .open = form_open, .reply = reply_process},
+    {"/v1/batch", .open = form_open, .reply = batch_reply, .is_batch = true},
+    {"/v1/info", .open = describe_open, .reply = describe_source},
+    {"/v1/status", .reply = describe_server},
     {"/healthz", .reply = reply_alive},
     {"/readyz", .reply = reply_ready},
     {"/metrics", .reply = reply_metrics},
-    {"/openapi.json", .reply = reply_openapi},
+    {"/openapi.json", .reply = openapi_reply},
     {"/", .reply = reply_playground},
 };
 

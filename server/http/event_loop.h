@@ -40,7 +40,7 @@ struct client {
 
     /* monitor.c's own. */
     bool is_disconnected, is_watched;
-    size_t queued; /* in its socket, at the last look */
+    size_t unsent; /* in its socket, at the last look */
 };
 
 static inline void event_loop_count_connection(struct event_loop *loop, int change)

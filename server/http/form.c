@@ -1,9 +1,6 @@
-#include "http/form.h"
-
 #include <string.h>
 
-#include "http/batch_reply.h"
-#include "http/request.h"
+#include "http/endpoints.h"
 #include "pipeline/outputs.h"
 
 enum { MAX_PARTS = 1000 };

@@ -4,7 +4,99 @@
 #include <string.h>
 
 #include "base/token.h"
-#include "http/coding.h"
+
+#define DIGITS "0123456789"
+#define ALPHANUMERIC DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+#define IN_HEADER_NAME ALPHANUMERIC "!#$%&'*+-.^_`|~"
+#define IN_HOST_NAME ALPHANUMERIC "-._~%!$&'()*+,;="
+
+#define REFUSE(err, ...) FAIL(err, STATUS_BAD_REQUEST, __VA_ARGS__)
+
+/* What one walk over the headers finds. */
+struct tally {
+    int hosts, lengths, chunked;
+    uint64_t length;
+    struct error *err;
+    struct error coding; /* which matters only if the body is wanted */
+};
+
+/* A name or an IPv4 address, or an IPv6 address in brackets, and then perhaps a port. */
+static bool is_host(const char *text)
+{
+    if (*text == '[') {
+        text += 1 + strspn(text + 1, IN_HOST_NAME ":");
+        if (*text++ != ']')
+            return false;
+    } else {
+        text += strspn(text, IN_HOST_NAME);
+    }
+    if (*text == ':')
+        text += 1 + strspn(text + 1, DIGITS);
+    return !text[strspn(text, " \t")];
+}
+
+/*
+ * A line that begins with white space continues the header before it. libmicrohttpd 1.0 joins it to
+ * the value, as the RFC allows. Earlier versions join it to the name, so that any header can become
+ * Content-Length. To make room they move the name behind the value, which is how it shows.
+ */
+static bool was_joined_to_name(const char *name, const char *value)
+{
+    return (uintptr_t)name > (uintptr_t)value;
+}
+
+static bool check_header(struct tally *tally, const char *name, const char *value)
+{
+    struct error *err = tally->err;
+    if (was_joined_to_name(name, value))
+        return REFUSE(err, "a header may not continue on a second line");
+    if (!*name || name[strspn(name, IN_HEADER_NAME)])
+        return REFUSE(err, "'%.40s' is not a valid name for a header", name);
+    if (strchr(value, '\r'))
+        return REFUSE(err, "the header %.40s has a carriage return in its value", name);
+
+    if (strcasecmp(name, "Content-Length") == 0) {
+        tally->lengths++;
+        tally->length = strtoull(value, NULL, 10); /* libmicrohttpd has refused a malformed one */
+    } else if (strcasecmp(name, "Transfer-Encoding") == 0) {
+        tally->chunked++;
+        if (strcasecmp(value, "chunked") != 0)
+            return REFUSE(err, "Transfer-Encoding may only be chunked, got '%.40s'", value);
+    } else if (strcasecmp(name, "Host") == 0) {
+        tally->hosts++;
+        if (!is_host(value))
+            return REFUSE(err, "Host must be HOST or HOST:PORT, got '%.40s'", value);
+    } else {
+        multipart_check_coding(name, value, &tally->coding);
+    }
+    return true;
+}
+
+static mhd_result visit_header(void *tally, enum MHD_ValueKind kind, const char *name,
+                               const char *value)
+{
+    (void)kind;
+    return check_header(tally, name, value) ? MHD_YES : MHD_NO;
+}
+
+/*
+ * Refuses headers from which a proxy could conclude another host, or another end of the body, than
+ * libmicrohttpd does. RFC 9112 demands that they can be read in only one way.
+ */
+static bool check_framing(const struct request *r, struct tally *tally)
+{
+    struct error *err = tally->err;
+    MHD_get_connection_values(r->connection, MHD_HEADER_KIND, visit_header, tally);
+    if (err->status)
+        return false;
+    if (tally->lengths + tally->chunked > 1)
+        return REFUSE(err, "send one Content-Length or one Transfer-Encoding, and no more");
+    if (tally->chunked && r->is_http_1_0)
+        return REFUSE(err, "HTTP/1.0 has no Transfer-Encoding: send Content-Length");
+    if (tally->hosts > 1 || (!tally->hosts && !r->is_http_1_0))
+        return REFUSE(err, "a request needs one Host header, and this has %d", tally->hosts);
+    return true;
+}
 
 const char *headers_target_path(const char *target)
 {
@@ -12,13 +104,6 @@ const char *headers_target_path(const char *target)
         return target;
     const char *path = strchr(strstr(target, "//") + 2, '/');
     return path ? path : "/";
-}
-
-static mhd_result check_content_coding(void *err, enum MHD_ValueKind kind, const char *name,
-                                       const char *value)
-{
-    (void)kind;
-    return coding_check_header(name, value, err) ? MHD_YES : MHD_NO;
 }
 
 static bool authorize(const struct request *r, const char *path, struct error *err)
@@ -41,7 +126,7 @@ static bool check_endpoint(const struct request *r, const char *path, const char
     if (!r->endpoint)
         return FAIL(err, STATUS_NOT_FOUND, "there is no route %.80s; images go to /v1/process",
                     path);
-    const bool allowed = r->endpoint->takes_body
+    const bool allowed = r->endpoint->open
                              ? strcmp(method, "POST") == 0
                              : strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
     return allowed || FAIL(err, STATUS_METHOD_NOT_ALLOWED, "%s takes %s, not %.20s", path,
@@ -58,20 +143,10 @@ static mhd_result read_parameter(void *context, enum MHD_ValueKind kind, const c
     return params_set(&r->query, name, value ? value : "", &r->job.error) ? MHD_YES : MHD_NO;
 }
 
-uint64_t headers_body_length(const struct request *r)
-{
-    const char *length = request_header(r, "Content-Length");
-    return length ? strtoull(length, NULL, 10) : 0;
-}
-
 static bool prepare_upload(struct request *r, struct error *err)
 {
     const struct engine *engine = r->job.engine;
     const bool batch = r->endpoint->is_batch;
-
-    MHD_get_connection_values(r->connection, MHD_HEADER_KIND, check_content_coding, err);
-    if (err->status)
-        return false;
 
     params_init(&r->query);
     MHD_get_connection_values(r->connection, MHD_GET_ARGUMENT_KIND, read_parameter, r);
@@ -85,7 +160,7 @@ static bool prepare_upload(struct request *r, struct error *err)
     r->job.max_wait = engine_max_wait(engine, &r->query);
     r->upload.kind = backend_upload_kind(
         engine->backend, batch || r->query.src_format); /* a batch may hold frames */
-    r->upload.expected = r->upload.length = headers_body_length(r);
+    r->upload.expected = r->upload.length;
     r->upload.keep_limit = SIZE_MAX;
     if (!upload_check_length(engine, r->upload.expected, err))
         return false;
@@ -108,12 +183,18 @@ static bool prepare_upload(struct request *r, struct error *err)
 
 bool headers_check(struct request *r, const char *path, const char *method, struct error *err)
 {
-    if (!authorize(r, path, err) || !check_endpoint(r, path, method, err))
+    struct tally tally = {.err = err};
+    r->is_framed = check_framing(r, &tally);
+    r->upload.length = tally.length;
+    if (!r->is_framed || !authorize(r, path, err) || !check_endpoint(r, path, method, err))
         return false;
     if (MHD_get_connection_values(r->connection, MHD_GET_ARGUMENT_KIND, NULL, NULL) >
         MAX_QUERY_FIELDS)
         return FAIL(err, STATUS_BAD_PARAMETER,
                     "the query has over %d fields; crop may repeat %d times", MAX_QUERY_FIELDS,
                     PARAMS_MAX_CROPS);
-    return !r->endpoint->takes_body || prepare_upload(r, err);
+    if (!r->endpoint->open)
+        return true;
+    *err = tally.coding;
+    return !err->status && prepare_upload(r, err);
 }

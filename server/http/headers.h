@@ -11,7 +11,4 @@ const char *headers_target_path(const char *target);
 bool headers_check(struct request *request, const char *path, const char *method,
                    struct error *err);
 
-/* 0 if the body is chunked. libmicrohttpd has refused a malformed length. */
-uint64_t headers_body_length(const struct request *request);
-
 #endif

@@ -5,9 +5,6 @@
 #include "http/socket.h"
 #include "http/workarounds.h"
 
-static const struct error TOO_SLOW = {STATUS_BUSY,
-                                      "the upload was too slow while memory was short"};
-
 /* libmicrohttpd then ends the connection and its request, on its next run. */
 static void disconnect(struct client *c)
 {
@@ -23,9 +20,9 @@ static void disconnect(struct client *c)
 static void measure_reading(struct client *c, double now)
 {
     const size_t unsent = socket_queued_bytes(c->fd, SIOCOUTQ);
-    if (unsent < c->queued)
-        pace_note_bytes(&c->pace, c->queued - unsent, now);
-    c->queued = unsent;
+    if (unsent < c->unsent)
+        pace_note_bytes(&c->pace, c->unsent - unsent, now);
+    c->unsent = unsent;
 
     struct epoll_event writable = {.events = EPOLLOUT | EPOLLET, .data.ptr = c};
     if (!c->is_watched)
@@ -35,7 +32,7 @@ static void measure_reading(struct client *c, double now)
 void monitor_note_writable(struct client *c, double now)
 {
     /* A socket becomes writable when at least a third of its queue has gone. */
-    pace_note_bytes(&c->pace, c->queued / 3, now);
+    pace_note_bytes(&c->pace, c->unsent / 3, now);
 }
 
 /* For a client whose turn it is: to begin a request, to send a body, or to read a reply. */
@@ -51,43 +48,26 @@ static void check_pace(struct client *c, double now)
         (!reads && socket_queued_bytes(c->fd, SIOCINQ))) /* then it is we who are slow */
         return;
 
-    const bool memory_is_needed = r && !r->forced_answer && r->job.memory.bytes[BUDGET_HOST] &&
+    const bool memory_is_needed = r && !server->engine->forced_answer &&
+                                  (r->job.memory.bytes[BUDGET_HOST] || r->upload.aside_size) &&
                                   scheduler_memory_is_short(server->engine->scheduler, now);
     const bool must_leave = server_is_short_of(server, server->connections) ||
                             (reads ? memory_is_needed : socket_hang_up_events(c->fd) != 0);
     if (pace_must_give_way(&c->pace, must_leave, timeout, now)) {
         disconnect(c);
     } else if (memory_is_needed) { /* a proxy would turn a closed connection into a 502 */
-        r->job.error = TOO_SLOW;
+        error_set(&r->job.error, STATUS_BUSY, "the upload was too slow while memory was short");
         upload_clear(&r->upload);
     }
 }
 
-/* Its bytes gather in its socket. Until they fill that, they show how fast the client is. */
-static void check_waiting_upload(struct request *r, double now)
-{
-    struct client *c = r->client;
-    const size_t unread = socket_queued_bytes(c->fd, SIOCINQ);
-    if (unread > c->queued)
-        pace_note_bytes(&c->pace, unread - c->queued, now);
-    c->queued = unread;
-
-    upload_reconsider(&r->upload, now);
-    if (upload_awaits_bytes(&r->upload) &&
-        pace_must_give_way(&c->pace, true, r->job.engine->timeout_ms, now))
-        job_cancel(&r->job, &TOO_SLOW);
-}
-
 static void check_suspended(struct request *r, double now)
 {
-    const struct error *forced_answer = r->job.engine->forced_answer;
-    if (forced_answer) {
-        request_give_up(r, forced_answer);
+    if (r->job.engine->forced_answer) {
+        request_resume(&r->wake);
     } else if (!r->client_has_gone && workaround_client_has_gone(r, now)) {
         r->client_has_gone = true;
         job_cancel(&r->job, &CLIENT_GONE);
-    } else if (r->phase == REQUEST_RECEIVING) {
-        check_waiting_upload(r, now);
     }
 }
 

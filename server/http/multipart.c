@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/bytes.h"
-#include "http/coding.h"
 
 enum { MAX_HEADER_BLOCK = 8192 };
 
@@ -71,6 +70,26 @@ bool multipart_boundary(const char *content_type, char boundary[MAX_BOUNDARY + 1
     return true;
 }
 
+bool multipart_check_coding(const char *name, const char *value, struct error *err)
+{
+    /* Some HTTP libraries put a character set in Content-Encoding, though it is no coding. */
+    static const char *const plain[] = {"",     "identity", "none",  "binary",
+                                        "7bit", "8bit",     "utf-8", "utf8"};
+    if (strcasecmp(name, "Content-Encoding") != 0 &&
+        strcasecmp(name, "Content-Transfer-Encoding") != 0)
+        return true;
+
+    value = skip_space(value);
+    size_t length = strlen(value);
+    while (length && strchr(" \t", value[length - 1]))
+        length--;
+    for (size_t i = 0; i < COUNT_OF(plain); i++)
+        if (strlen(plain[i]) == length && strncasecmp(value, plain[i], length) == 0)
+            return true;
+    return FAIL(err, STATUS_UNSUPPORTED_FORMAT,
+                "the server does not decode %s: %.40s; send the image's own bytes", name, value);
+}
+
 /* Whether a delimiter ends here, and is not just the start of a longer line. */
 static bool ends_delimiter(struct bytes after)
 {
@@ -117,30 +136,20 @@ bool multipart_open(struct multipart *form, struct bytes body, const char *bound
                 boundary);
 }
 
-static void read_header_line(const char *line, struct part *part)
+static void read_header(const char *name, const char *text, struct part *part)
 {
     char value[2];
-    if (starts_with(line, "Content-Disposition:")) {
-        find_parameter(line, "name", part->name, sizeof part->name);
+    if (strcasecmp(name, "Content-Disposition") == 0) {
+        find_parameter(text, "name", part->name, sizeof part->name);
         /* For a file input left empty, browsers send an empty file with an empty name. */
-        if (find_parameter(line, "filename*", value, sizeof value) ||
-            find_parameter(line, "filename", value, sizeof value))
+        if (find_parameter(text, "filename*", value, sizeof value) ||
+            find_parameter(text, "filename", value, sizeof value))
             part->is_file |= *value || part->content.size;
-    } else if (starts_with(line, "Content-Type:") && part->content.size) {
-        const char *type = skip_space(strchr(line, ':') + 1);
+    } else if (strcasecmp(name, "Content-Type") == 0 && part->content.size) {
+        const char *type = skip_space(text);
         part->is_file |=
             starts_with(type, "image/") || starts_with(type, "application/octet-stream");
     }
-}
-
-/* Modifies the line. */
-static void check_coding(char *line, struct error *err)
-{
-    char *colon = strchr(line, ':');
-    if (!colon)
-        return;
-    *colon = '\0';
-    coding_check_header(line, colon + 1, err);
 }
 
 bool multipart_next(struct multipart *form, struct part *part, struct error *err)
@@ -167,8 +176,11 @@ bool multipart_next(struct multipart *form, struct part *part, struct error *err
     struct error coding = {0};
     for (char *line = strtok_r(headers, "\r\n", &state); line;
          line = strtok_r(NULL, "\r\n", &state)) {
-        read_header_line(line, part);
-        check_coding(line, &coding);
+        const char *name = strsep(&line, ":");
+        if (line) {
+            read_header(name, line, part);
+            multipart_check_coding(name, line, &coding);
+        }
     }
     if (!part->is_file || !coding.status)
         return true;

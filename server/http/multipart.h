@@ -22,6 +22,12 @@ struct part {
 bool multipart_boundary(const char *content_type, char boundary[MAX_BOUNDARY + 1],
                         struct error *err);
 
+/*
+ * Refuses a header, of a request or of a form's part, that says that the content is coded. The
+ * server unpacks no gzip or base64, and in a raw frame it would pass for pixels.
+ */
+bool multipart_check_coding(const char *name, const char *value, struct error *err);
+
 bool multipart_open(struct multipart *form, struct bytes body, const char *boundary,
                     struct error *err);
 

@@ -1,11 +1,10 @@
-#include "http/openapi.h"
-
 #include <string.h>
 
 #include "codec/codec.h"
 #include "common/presets.h"
 #include "common/version.h"
 #include "http/assets.h"
+#include "http/endpoints.h"
 
 /* The member at a path such as "a.b.c", or NULL. */
 static json_t *member(json_t *json, const char *path)
@@ -156,7 +155,7 @@ static void add_formats(json_t *api)
                             json_pack("{s{ss}}", "schema", "$ref", "#/components/schemas/File"));
 }
 
-json_t *openapi_describe(void)
+mhd_result openapi_reply(struct request *r)
 {
     json_t *api = json_loads(asset_openapi, 0, NULL);
     for (enum param param = 0; param < PARAM_COUNT; param++) {
@@ -171,5 +170,5 @@ json_t *openapi_describe(void)
     json_object_set_new(member(api, "components.schemas.Error.properties.error.properties.code"),
                         "enum", error_codes());
     json_object_set_new(member(api, "info"), "version", json_string(PINPIX_VERSION));
-    return api;
+    return reply_json(r, api);
 }

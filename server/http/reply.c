@@ -96,7 +96,8 @@ mhd_result reply_json(struct request *r, json_t *json)
 mhd_result reply_error(struct request *r, const struct error *err)
 {
     char text[MAX_REPORT_SIZE];
-    struct MHD_Response *response = copy_line(text, report_error(err, text));
+    report_error(err, text);
+    struct MHD_Response *response = copy_line(text, strlen(text));
     r->refusal = err;
     if (err->status == STATUS_BUSY)
         reply_add_header(response, "Retry-After", "1");

@@ -11,10 +11,7 @@
 
 #include "base/clock.h"
 #include "http/endpoints.h"
-#include "http/form.h"
-#include "http/framing.h"
 #include "http/headers.h"
-#include "http/reply.h"
 #include "http/workarounds.h"
 #include "pipeline/observe.h"
 
@@ -46,17 +43,19 @@ static bool may_drain(const struct request *r, uint64_t length)
 /* Whether the body is still to be kept, and a job made of it. */
 static bool wants_body(const struct request *r)
 {
-    return !r->forced_answer && !r->job.error.status && r->endpoint->takes_body;
+    return !r->job.engine->forced_answer && !r->job.error.status && r->is_post;
 }
 
 static mhd_result reply(struct request *r)
 {
+    const struct error *forced_answer = r->job.engine->forced_answer;
     r->phase = REQUEST_REPLYING;
+    r->client->unsent = 0;
     pace_begin(&r->client->pace, READ_REPLY, clock_ms());
     if (r->client_has_gone)
         return MHD_NO;
-    if (r->forced_answer)
-        return reply_error(r, r->forced_answer);
+    if (forced_answer)
+        return reply_error(r, forced_answer);
     return r->job.error.status ? reply_error(r, &r->job.error) : r->endpoint->reply(r);
 }
 
@@ -74,8 +73,7 @@ static bool check_backlog(const struct request *r, struct error *err)
 }
 
 /* A reply from here closes the connection, and the body is never read. */
-static mhd_result begin(struct request *r, const char *path, const char *method,
-                        const char *version)
+static mhd_result begin(struct request *r, const char *path, const char *method)
 {
     struct server *server = r->server;
     struct error *err = &r->job.error;
@@ -84,58 +82,49 @@ static mhd_result begin(struct request *r, const char *path, const char *method,
     memcpy(r->method, method, strnlen(method, sizeof r->method - 1));
     memcpy(r->path, path, strnlen(path, sizeof r->path - 1));
     r->endpoint = endpoint_find(path);
-    r->is_post = r->endpoint && r->endpoint->takes_body;
+    r->is_post = r->endpoint && r->endpoint->open;
     pace_begin(&r->client->pace, SEND_BODY, r->job.began);
 
     /* Reading a slow body only to refuse it would keep the connection for as long as serving it. */
     if (r->is_post && server_is_short_of(server, server->posts++))
         error_set(err, STATUS_BUSY, "%u other requests are under way", server->posts - 1);
-    if (err->status || !framing_check(r->connection, version, err))
-        return reply(r);
-
-    if (server->closed)
+    else if (headers_check(r, path, method, err) && check_backlog(r, err) && server->closed)
         error_set(err, STATUS_BUSY, "the server is stopping");
-    else if (headers_check(r, path, method, err) && check_backlog(r, err))
+    if (!err->status)
         return MHD_YES;
+
+    /* If it is unclear where the body ends, its bytes must not be served as the next request. */
     const char *expect = request_header(r, "Expect");
     const bool client_waits = expect && strcasecmp(expect, "100-continue") == 0;
-    return client_waits || !may_drain(r, headers_body_length(r)) ? reply(r) : MHD_YES;
+    return !r->is_framed || client_waits || !may_drain(r, r->upload.length) ? reply(r) : MHD_YES;
 }
 
 static void suspend(struct request *r)
 {
     r->is_suspended = true;
-    r->client->queued = 0;
     MHD_suspend_connection(r->connection);
 }
 
-static void resume(struct message *wake)
+void request_resume(struct message *wake)
 {
     struct request *r = CONTAINER_OF(wake, struct request, wake);
-    if (!r->is_suspended) /* it has been given up */
+    if (!r->is_suspended) /* it has had the forced answer */
         return;
     r->is_suspended = false;
-    r->client->queued = 0;
     pace_begin(&r->client->pace, SEND_BODY, clock_ms());
     MHD_resume_connection(r->connection);
-}
-
-void request_give_up(struct request *r, const struct error *answer)
-{
-    r->forced_answer = answer;
-    resume(&r->wake);
 }
 
 /* These two are called on any thread. */
 static void on_job_done(struct job *job)
 {
     struct request *r = CONTAINER_OF(job, struct request, job);
-    inbox_post(r->inbox, &r->wake, resume);
+    inbox_post(r->inbox, &r->wake, request_resume);
 }
 
-static void on_allocated(struct allocation *allocation)
+static void on_allocated(struct task *task)
 {
-    on_job_done(CONTAINER_OF(allocation, struct upload, allocation)->job);
+    on_job_done(CONTAINER_OF(task, struct upload, allocation.task)->job);
 }
 
 /* False if the request has been suspended. libmicrohttpd will then offer the same piece again. */
@@ -146,7 +135,8 @@ static bool take_piece(struct request *r, struct bytes piece)
          upload_set_aside(&r->upload, piece)))
         return true;
     suspend(r);
-    allocation_start(&r->upload.allocation, on_allocated);
+    r->upload.allocation.task.finish = on_allocated;
+    allocation_start(&r->upload.allocation);
     return false;
 }
 
@@ -183,8 +173,7 @@ static mhd_result conclude(struct request *r)
     if (job->error.status)
         return reply(r);
 
-    job->probe_only = r->endpoint->probe_only;
-    job->open = form_open;
+    job->open = r->endpoint->open;
     job->done = on_job_done;
     r->phase = REQUEST_SUBMITTED;
     suspend(r);
@@ -209,12 +198,11 @@ mhd_result request_handle(void *context, struct MHD_Connection *connection, cons
     r->inbox = &client->loop->inbox;
     r->connection = connection;
     r->client = client;
-    r->may_be_probed = strcmp(version, MHD_HTTP_VERSION_1_0) != 0;
+    r->is_http_1_0 = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
     r->job.engine = r->server->engine;
     r->job.began = clock_ms();
     r->upload.job = &r->job;
-    r->upload.fd = client->fd;
-    return begin(r, headers_target_path(path), method, version);
+    return begin(r, headers_target_path(path), method);
 }
 
 void request_complete(void *context, struct MHD_Connection *connection, void **state,
@@ -226,6 +214,7 @@ void request_complete(void *context, struct MHD_Connection *connection, void **s
     if (!r)
         return;
     struct server *server = r->server;
+    const bool job_is_ours = !server->engine->forced_answer;
     *state = r->client->request = NULL;
     pace_begin(&r->client->pace, BEGIN_REQUEST, clock_ms());
 
@@ -237,11 +226,12 @@ void request_complete(void *context, struct MHD_Connection *connection, void **s
         .error = r->refusal || r->client_has_gone ? r->refusal : &r->job.error,
         .abandoned = reason != MHD_REQUEST_TERMINATED_COMPLETED_OK,
         .received = r->upload.received,
-        .job = r->forced_answer ? &(struct job){.began = r->job.began} : &r->job,
+        .job = job_is_ours ? &r->job : &(struct job){.began = r->job.began},
     });
     server->posts -= r->is_post;
-    if (!r->forced_answer) {
+    if (job_is_ours) {
         upload_clear(&r->upload); /* and with it the job, whose results have now been sent */
+        source_free(&r->source);
         free(r->reply_memory);
         free(r);
     }

@@ -24,34 +24,34 @@ struct request {
     char id[65];
     char method[16], path[96];   /* for the log, which outlives libmicrohttpd's own */
     const struct error *refusal; /* what the reply said, if it was an error */
+    bool is_framed;              /* the headers tell beyond doubt where the body ends */
     bool is_post;                /* counted as such by the server */
 
     enum { REQUEST_RECEIVING, REQUEST_RECEIVED, REQUEST_SUBMITTED, REQUEST_REPLYING } phase;
     bool is_suspended;   /* while it waits for its upload's buffer, or for its job */
     struct inbox *inbox; /* its loop's, through which `wake` ends that wait */
     struct message wake;
-    bool may_be_probed, client_has_gone;
-
-    /* If set, it was answered without its job, which a worker may still use. So it is leaked. */
-    const struct error *forced_answer;
+    bool is_http_1_0, was_probed, client_has_gone;
 
     struct params query;
     char boundary[MAX_BOUNDARY + 1]; /* empty unless the body is a form */
     struct upload upload;
-    struct job job;     /* job.error refuses the request, at any stage */
-    void *reply_memory; /* allocated; what the reply needs until it is sent */
+    struct job job;       /* job.error refuses the request, at any stage */
+    struct source source; /* for /v1/info */
+    void *reply_memory;   /* allocated; what the reply needs until it is sent */
 };
 
 struct endpoint {
     const char *path;
+    bool (*open)(struct job *job); /* if it takes a body, which becomes a job: that job's `open` */
     mhd_result (*reply)(struct request *request);
-    bool takes_body, is_batch, probe_only;
+    bool is_batch;
 };
 
 /* As an Allow header lists them. */
 static inline const char *endpoint_methods(const struct endpoint *endpoint)
 {
-    return endpoint->takes_body ? "POST" : "GET, HEAD";
+    return endpoint->open ? "POST" : "GET, HEAD";
 }
 
 /* NULL if the client did not send it. */
@@ -67,7 +67,7 @@ mhd_result request_handle(void *context, struct MHD_Connection *connection, cons
 void request_complete(void *context, struct MHD_Connection *connection, void **state,
                       enum MHD_RequestTerminationCode reason);
 
-/* Answers a suspended request without waiting any longer. The answer must last for ever. */
-void request_give_up(struct request *request, const struct error *answer);
+/* Ends a request's wait, given its `wake`. Only the engine's forced answer may end it early. */
+void request_resume(struct message *wake);
 
 #endif

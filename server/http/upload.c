@@ -6,19 +6,22 @@
 
 #include "base/clock.h"
 #include "base/copy.h"
-#include "http/socket.h"
 
 /* A chunked body gets a small buffer, then one that holds most photos, and then twice that. */
 #define FIRST_GUESS (512 * KIB)
 #define SECOND_GUESS (8 * MIB)
 
-/* A socket takes this much before we read any. A slow link needs longer than this to send it. */
-#define SOCKET_BYTES (48 * KIB)
+/*
+ * While the pool has no room, this much of a body is set aside before it may wait for some. So a
+ * client that stalls at once never joins the queue, and the pace of any other is known when it
+ * does.
+ */
+#define FIRST_BYTES (48 * KIB)
 enum { FAST_START_MS = 200 };
 
-#define OVERFLOW_PER_UPLOAD (64 * KIB)
-#define OVERFLOW_IN_ALL (8 * MIB)
-static _Atomic size_t overflow_in_all;
+#define ASIDE_PER_UPLOAD (64 * KIB)
+#define ASIDE_IN_ALL (16 * MIB)
+static _Atomic size_t aside_in_all;
 
 bool upload_check_length(const struct engine *engine, uint64_t length, struct error *err)
 {
@@ -37,42 +40,32 @@ static size_t guess_size(const struct job *job)
     return MIN(MAX(2 * has, MIN(SECOND_GUESS, pool / 16)), (pool - has) / 5 * 4);
 }
 
-/* The size of the buffer that `more` bytes call for, or 0 if the present one will do. */
-static size_t next_size(const struct upload *u, size_t more)
+/* The size of the buffer that the piece calls for, or 0 if the present one will do. */
+static size_t next_size(const struct upload *u, struct bytes piece)
 {
-    const size_t need = MIN(u->size + more, u->keep_limit);
+    const size_t need = MIN(u->size + u->aside_size + piece.size, u->keep_limit);
     if (need <= (u->job->upload ? u->job->upload->capacity : 0))
         return 0;
     const size_t guess = need <= u->expected ? u->expected : MAX(need, guess_size(u->job));
     return MIN(guess, MIN(u->keep_limit, u->job->engine->config.max_body));
 }
 
-static bool has_sent_all_it_can(const struct upload *u)
+static bool has_first_bytes(const struct upload *u, struct bytes piece)
 {
-    const uint64_t read = u->received + u->offered;
-    const uint64_t enough = u->length ? MIN(u->length, SOCKET_BYTES) : SOCKET_BYTES;
-    return read >= enough || read + socket_queued_bytes(u->fd, SIOCINQ) >= enough;
+    return !piece.size ||
+           u->received + piece.size >= (u->length ? MIN(u->length, FIRST_BYTES) : FIRST_BYTES);
 }
 
 /*
  * A short max_wait is taken on trust. Otherwise the client must have been seen to be fast, because
  * a slow upload holds its memory for long however small it is.
  */
-static bool is_quick(const struct upload *u, double now)
+static bool is_quick(const struct upload *u, struct bytes piece)
 {
-    return !u->job->upload && (u->job->max_wait <= QUICK_MS ||
-                               (now <= u->job->began + FAST_START_MS && has_sent_all_it_can(u)));
-}
-
-void upload_reconsider(struct upload *u, double now)
-{
-    if (is_quick(u, now))
-        scheduler_make_quick(u->job->engine->scheduler, &u->allocation.task);
-}
-
-bool upload_awaits_bytes(const struct upload *u)
-{
-    return u->length && !has_sent_all_it_can(u);
+    const struct job *job = u->job;
+    return !job->upload &&
+           (job->max_wait <= QUICK_MS ||
+            (has_first_bytes(u, piece) && clock_ms() <= job->began + FAST_START_MS));
 }
 
 static void move_to_next_buffer(struct upload *u)
@@ -88,32 +81,18 @@ static void move_to_next_buffer(struct upload *u)
     u->next_buffer = NULL;
 }
 
-/* Makes room for `more` bytes, or sets the job's error. False if neither is possible yet. */
-static bool make_room(struct upload *u, size_t more)
+/* Sets up the allocation for the piece, and tries it. */
+static enum verdict try_next_buffer(struct upload *u, struct bytes piece)
 {
     struct job *job = u->job;
     struct allocation *a = &u->allocation;
-    while (!a->error.status) {
-        if (u->next_buffer)
-            move_to_next_buffer(u);
-        const size_t size = next_size(u, more);
-        if (!size)
-            return true;
-        *a = (struct allocation){job->engine,
-                                 &job->group,
-                                 {u->kind, size, &u->next_buffer},
-                                 SHARE_CLIENTS,
-                                 &job->memory,
-                                 is_quick(u, clock_ms()),
-                                 .max_wait = job->max_wait,
-                                 .task.waited = a->task.waited};
-        if (!allocation_try(a))
-            return false;
-    }
-    job->error = a->error;
-    if (job->error.status == STATUS_TOO_MANY_PIXELS)
-        job->error.status = STATUS_BODY_TOO_LARGE;
-    return true;
+    a->engine = job->engine;
+    a->need = (struct buffer_need){u->kind, next_size(u, piece), &u->next_buffer};
+    a->task.group = &job->group;
+    a->task.max_wait = job->max_wait;
+    a->task.memory = (struct memory_request){SHARE_CLIENTS, .into = &job->memory,
+                                             .held = &job->memory, .is_quick = is_quick(u, piece)};
+    return allocation_try(a);
 }
 
 static void append(struct upload *u, struct bytes bytes)
@@ -128,48 +107,60 @@ static void append(struct upload *u, struct bytes bytes)
 
 bool upload_set_aside(struct upload *u, struct bytes piece)
 {
-    uint8_t *overflow = u->overflow_size < OVERFLOW_PER_UPLOAD && overflow_in_all < OVERFLOW_IN_ALL
-                            ? realloc(u->overflow, u->overflow_size + piece.size)
-                            : NULL;
-    if (!overflow)
+    uint8_t *aside = u->aside_size < ASIDE_PER_UPLOAD && aside_in_all < ASIDE_IN_ALL
+                         ? realloc(u->aside, u->aside_size + piece.size)
+                         : NULL;
+    if (!aside)
         return false;
-    memcpy(overflow + u->overflow_size, piece.data, piece.size);
-    u->overflow = overflow;
-    u->overflow_size += piece.size;
-    overflow_in_all += piece.size;
+    memcpy(aside + u->aside_size, piece.data, piece.size);
+    u->aside = aside;
+    u->aside_size += piece.size;
+    aside_in_all += piece.size;
     return true;
 }
 
-static void free_overflow(struct upload *u)
+static void free_aside(struct upload *u)
 {
-    if (u->overflow)
-        overflow_in_all -= u->overflow_size;
-    free(u->overflow);
-    u->overflow = NULL;
-    u->overflow_size = 0;
+    if (u->aside)
+        aside_in_all -= u->aside_size;
+    free(u->aside);
+    u->aside = NULL;
+    u->aside_size = 0;
 }
 
 bool upload_take(struct upload *u, struct bytes piece)
 {
     struct error *err = &u->job->error;
-    u->offered = piece.size;
-    if (upload_check_length(u->job->engine, u->received + piece.size, err) &&
-        !make_room(u, u->overflow_size + piece.size))
-        return false;
+    upload_check_length(u->job->engine, u->received + piece.size, err);
+    while (!err->status && next_size(u, piece)) {
+        if (u->next_buffer) {
+            move_to_next_buffer(u);
+        } else if (u->allocation.engine && allocation_error(&u->allocation)->status) {
+            *err = *allocation_error(&u->allocation);
+            err->status =
+                err->status == STATUS_TOO_MANY_PIXELS ? STATUS_BODY_TOO_LARGE : err->status;
+        } else {
+            const enum verdict verdict = try_next_buffer(u, piece);
+            if (verdict == MUST_WAIT)
+                return !has_first_bytes(u, piece) && upload_set_aside(u, piece);
+            if (verdict == GRANTED && !u->next_buffer)
+                return false;
+        }
+    }
 
     if (err->status) {
         upload_clear(u);
     } else {
-        append(u, (struct bytes){u->overflow, u->overflow_size});
+        append(u, (struct bytes){u->aside, u->aside_size});
         append(u, piece);
-        free_overflow(u);
+        free_aside(u);
     }
     return true;
 }
 
 void upload_clear(struct upload *u)
 {
-    free_overflow(u);
+    free_aside(u);
     pool_put(u->job->engine->pool, &u->next_buffer);
     job_clear(u->job);
 }

@@ -2,13 +2,11 @@
 #ifndef PINPIX_HTTP_UPLOAD_H
 #define PINPIX_HTTP_UPLOAD_H
 
-#include "pipeline/allocation.h"
 #include "pipeline/job.h"
 
 struct upload {
     /* Set these first. */
     struct job *job; /* gets the buffer at the first byte; or an error */
-    int fd;          /* the client's socket */
     enum memory_kind kind;
     uint64_t length;   /* as the headers give it; 0 if the body is chunked */
     size_t expected;   /* what to make room for; 0 if unknown */
@@ -17,9 +15,8 @@ struct upload {
     size_t size;       /* bytes in the buffer */
     uint64_t received; /* counted by the caller, whether they were kept or not */
 
-    size_t offered;    /* the piece that waits for room */
-    uint8_t *overflow; /* bytes that have been set aside */
-    size_t overflow_size;
+    uint8_t *aside; /* bytes that are kept outside the pool until there is a buffer */
+    size_t aside_size;
     struct allocation allocation;
     struct buffer *next_buffer;
 };
@@ -35,12 +32,6 @@ bool upload_take(struct upload *upload, struct bytes piece);
 
 /* Instead of that wait, keeps the piece outside the pool until the next. False past a limit. */
 bool upload_set_aside(struct upload *upload, struct bytes piece);
-
-/* For one that waits: lets it into the express share, if its client has proved to be fast. */
-void upload_reconsider(struct upload *upload, double now);
-
-/* For one that waits: whether its socket has room, and its client more to send. */
-bool upload_awaits_bytes(const struct upload *upload);
 
 /* Gives back all that the upload and its job hold. Neither may be waiting or running. */
 void upload_clear(struct upload *upload);

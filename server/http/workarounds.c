@@ -52,9 +52,9 @@ bool workaround_client_has_gone(struct request *r, double now)
 {
     static const char interim[] = "HTTP/1.1 100 Continue\r\n\r\n";
     const int fd = r->client->fd, events = socket_hang_up_events(fd);
-    if (events == POLLRDHUP && r->may_be_probed && now > r->job.began + PROBE_AFTER_MS &&
-        !socket_queued_bytes(fd, SIOCOUTQ))
-        r->may_be_probed = send(fd, interim, sizeof interim - 1, MSG_NOSIGNAL) <= 0;
+    if (events == POLLRDHUP && !r->is_http_1_0 && !r->was_probed &&
+        now > r->job.began + PROBE_AFTER_MS && !socket_queued_bytes(fd, SIOCOUTQ))
+        r->was_probed = send(fd, interim, sizeof interim - 1, MSG_NOSIGNAL) > 0;
     return events & (POLLHUP | POLLERR);
 }
 

@@ -1,4 +1,7 @@
-/* All that it takes to run jobs on a back end: a pool, a scheduler, and their limits. */
+/*
+ * A back end's pool and scheduler, and the way to get buffers, which takes both: the scheduler
+ * grants their bytes, and the pool then hands them out.
+ */
 #ifndef PINPIX_PIPELINE_ENGINE_H
 #define PINPIX_PIPELINE_ENGINE_H
 
@@ -19,12 +22,16 @@ struct engine {
     double timeout_ms; /* the config's */
     struct backend *backend;
     struct pool *pool;
+    size_t capacity[BUDGET_COUNT]; /* the pool's */
     struct scheduler *scheduler;
 
     _Atomic unsigned files;      /* that are not done, those of batches included */
     _Atomic double cpu_slowness; /* what operations have lately taken, over their estimates */
 
-    /* Once the server has given up waiting for its jobs: the answer for those who still wait. */
+    /*
+     * Set just before the process exits, if some jobs will not end. It then answers every request.
+     * Their jobs may still be with a worker, so from then on none is read or freed.
+     */
     const struct error *_Atomic forced_answer;
 };
 
@@ -42,8 +49,38 @@ static inline double engine_max_wait(const struct engine *engine, const struct p
                                               : engine->timeout_ms;
 }
 
+/*
+ * For a task's run(). Asks for the needs' bytes by `request`, and fills them all. After MUST_WAIT,
+ * return NEEDS_MEMORY, and call this again in the next run(). REFUSED sets `err`.
+ */
+enum verdict engine_take_buffers(struct engine *engine, struct task *task,
+                                 const struct memory_request *request,
+                                 const struct buffer_need *needs, size_t count, struct error *err);
+
 /* Puts a buffer back in the pool, and gives back its part of a reservation. *buffer may be NULL. */
 void engine_put_buffer(struct engine *engine, struct reservation *reservation,
                        struct buffer **buffer);
+
+/*
+ * A task that takes one buffer for a thread that must not wait: an upload's, or the room for a
+ * shared buffer. Pinning one takes milliseconds, and freeing others may wait for the GPU.
+ *
+ * The caller sets the task's group, max_wait and finish(), and its `memory` but for the bytes. It
+ * may be used again, and max_wait then counts for all its uses. Even after a failure, the caller
+ * releases the reservation.
+ */
+struct allocation {
+    struct engine *engine;
+    struct buffer_need need;
+    struct task task;
+};
+
+/* Fills a need for host memory if that is quick. If it is GRANTED but not filled, start it. */
+enum verdict allocation_try(struct allocation *allocation);
+
+void allocation_start(struct allocation *allocation);
+
+/* Why it has ended without its buffer. The status is STATUS_OK if nothing went wrong. */
+const struct error *allocation_error(const struct allocation *allocation);
 
 #endif

@@ -19,29 +19,19 @@ static struct load present_load(const struct engine *engine)
     };
 }
 
-static void describe_request(struct file *f)
+static struct route_request request_for(const struct job *job, unsigned index)
 {
-    const struct job *job = f->job;
-    const struct engine *engine = job->engine;
-    struct route_request *request = &f->request;
-    request->backend = engine->backend;
-    request->max_pixels = engine->config.max_pixels;
-    request->load = present_load(engine);
-    request->file = job->files[f->index];
-    request->input = job_input(job);
-    request->dropped = job->dropped;
-    request->outputs = job->outputs;
-    request->destinations = job->destinations;
-    request->output_count = job->output_count;
-}
-
-bool file_probe(struct file *f, struct source *source, struct error *err)
-{
-    describe_request(f);
-    const bool ok = route_probe(&f->route, &f->request, err);
-    *source = f->route.source;
-    f->route.source = (struct source){0};
-    return ok;
+    return (struct route_request){
+        .backend = job->engine->backend,
+        .max_pixels = job->engine->config.max_pixels,
+        .load = present_load(job->engine),
+        .file = job->files[index],
+        .input = job->upload ? job->upload : job->shared_input,
+        .dropped = job->dropped,
+        .outputs = job->outputs,
+        .destinations = job->destinations,
+        .output_count = job->output_count,
+    };
 }
 
 void file_clear(struct file *f)
@@ -69,15 +59,17 @@ static void plan_again(struct file *f)
 }
 
 /* The stats keep the time and the bytes of what was in vain, for one of the results. */
-static void fall_back(struct file *f, const char *reason)
+static void fall_back(struct file *f, const struct operation *failed)
 {
     const unsigned results = f->route.operations->results;
     FOR_OPERATIONS (op, &f->route)
         if (op->results & results & -results)
             stats_add(&f->spent, &op->stats);
-    f->spent.fallback = reason;
+    f->spent.fallback = failed->stats.fallback;
     f->gpu_codec_was_too_large = false;
-    f->request.limits = WITHOUT_GPU_CODECS;
+    f->request.limits = 0;
+    f->request.left_to_cpu |=
+        failed->kind == OPERATION_ENCODE ? encoder_bit(failed->plan) : DECODER_BIT;
     plan_again(f);
 }
 
@@ -85,13 +77,13 @@ static void fall_back(struct file *f, const char *reason)
  * After a refusal of memory, turns to the next set of limits. Codecs lose their work buffers last,
  * and only if no route with them could ever fit, so that other requests never change the bytes.
  */
-static void try_next_route(struct file *f)
+static void try_next_route(struct file *f, const struct error *refusal)
 {
     unsigned *limits = &f->request.limits;
     if (f->refusal.status != STATUS_BUSY)
-        f->refusal = f->task.memory.refusal;
+        f->refusal = *refusal;
     f->gpu_codec_was_too_large |= uses_gpu_codec(&f->route);
-    *limits += backend_has_gpu(f->request.backend) && !f->spent.fallback ? 1 : WITHOUT_CODEC_WORK;
+    *limits += backend_has_gpu(f->request.backend) ? 1 : WITHOUT_CODEC_WORK;
     if (*limits <= (f->refusal.status == STATUS_BUSY ? WITHOUT_CODEC_WORK - 1 : ALL_LIMITS)) {
         plan_again(f);
         return;
@@ -101,61 +93,65 @@ static void try_next_route(struct file *f)
         error_prefix(&f->error, "with what the batch holds");
 }
 
-static void take_buffers(struct file *f, const struct buffer_need *needs, size_t count)
+static void use_buffers(struct file *f, const struct buffer_need *needs, size_t count)
 {
-    if (!pool_get(f->job->engine->pool, needs, count, &f->error))
-        return;
-
     route_use_buffers(&f->route);
     f->pool_hit = !f->request.input->fresh;
     for (size_t i = 0; i < count; i++)
         f->pool_hit &= !*needs[i].buffer || !(*needs[i].buffer)->fresh;
     if (f->gpu_codec_was_too_large && !uses_gpu_codec(&f->route))
         f->spent.fallback = "pool_size";
-    f->state = FILE_RUNNING;
+    f->state = FILE_HAS_BUFFERS;
 }
 
-/* False if it must wait: for its turn on a core, now that its cost is known, or for memory. */
-static bool reserve(struct file *f)
+static bool could_fit(const struct file *f, const struct buffer_need *needs, size_t count)
+{
+    const struct engine *engine = f->job->engine;
+    size_t bytes[BUDGET_COUNT];
+    pool_measure(engine->pool, needs, count, bytes);
+    return bytes[BUDGET_HOST] <= engine->capacity[BUDGET_HOST] &&
+           bytes[BUDGET_DEVICE] <= engine->capacity[BUDGET_DEVICE];
+}
+
+/* First it queues for a core, now that its cost is known, unless it is sure to be refused. */
+static enum need take_buffers(struct file *f)
 {
     struct task *task = &f->task;
     struct buffer_need needs[ROUTE_MAX_BUFFERS];
     const size_t count = route_list_buffers(&f->route, needs);
-    task->cost = PLANNING_MS + route_cpu_ms(&f->route);
-    struct memory_request request = {SHARE_WORK, .into = &f->memory, .held = &f->job->memory,
-                                     .is_quick = fmin(task->cost, task->max_wait) <= QUICK_MS};
-    pool_measure(f->job->engine->pool, needs, count, request.bytes);
+    if (f->state == FILE_NEW) {
+        f->state = FILE_PLANNED;
+        task->cost = PLANNING_MS + route_cpu_ms(&f->route);
+        if (task->cost >= TRIVIAL_MS && could_fit(f, needs, count))
+            return NEEDS_CPU;
+    }
 
-    /* What can never fit should not wait for a core to hear it. */
-    const bool is_new = f->state == FILE_NEW;
-    f->state = FILE_PLANNED;
-    task->need = NEEDS_CPU;
-    if (is_new && task->cost >= TRIVIAL_MS && !scheduler_may_continue(task) &&
-        scheduler_could_reserve(task->scheduler, &request))
-        return false;
-
-    const enum verdict verdict = scheduler_reserve(task, &request);
+    const struct memory_request request = {SHARE_WORK, .into = &f->memory, .held = &f->job->memory,
+                                           .is_quick =
+                                               fmin(task->cost, task->max_wait) <= QUICK_MS};
+    struct error err;
+    const enum verdict verdict =
+        engine_take_buffers(f->job->engine, task, &request, needs, count, &err);
     if (verdict == GRANTED)
-        take_buffers(f, needs, count);
+        use_buffers(f, needs, count);
+    else if (verdict == REFUSED && err.status == STATUS_INTERNAL)
+        f->error = err;
     else if (verdict == REFUSED)
-        try_next_route(f);
-    return verdict != MUST_WAIT;
+        try_next_route(f, &err);
+    return verdict == MUST_WAIT ? NEEDS_MEMORY : NEEDS_NOTHING;
 }
 
-bool file_prepare(struct file *f)
+enum need file_prepare(struct file *f)
 {
+    enum need need = NEEDS_NOTHING;
     if (!f->request.backend)
-        describe_request(f);
-    while (f->state < FILE_RUNNING && !f->error.status) {
-        if (!f->route.request && !route_plan(&f->route, &f->request, &f->error))
-            break;
-        if (reserve(f))
-            continue;
-        if (route_size(&f->route) > LARGEST_WAITING_ROUTE)
-            route_free(&f->route);
-        return false;
-    }
-    return true;
+        f->request = request_for(f->job, f->index);
+    while (need == NEEDS_NOTHING && f->state != FILE_HAS_BUFFERS && !f->error.status)
+        if (f->route.request || route_plan(&f->route, &f->request, &f->error))
+            need = take_buffers(f);
+    if (need != NEEDS_NOTHING && route_size(&f->route) > LARGEST_WAITING_ROUTE)
+        route_free(&f->route);
+    return need;
 }
 
 /* Whether any result that needs the operation can still be made. */
@@ -175,7 +171,7 @@ static bool move_past(struct file *f, const struct chain *done, const struct err
     f->task.deadline = INFINITY;
     FOR_OPERATIONS (op, done) {
         if (op->stats.fallback && !err->status) {
-            fall_back(f, op->stats.fallback);
+            fall_back(f, op);
             return false;
         }
         FOR_OUTPUTS (o, route)
@@ -202,8 +198,7 @@ static void release_unneeded_scratch(struct file *f)
     engine_put_buffer(f->job->engine, &f->memory, &f->route.scratch);
 }
 
-/* Runs operations until the next one needs another processor. Returns what the file needs then. */
-static enum need run_operations(struct file *f)
+enum need file_run(struct file *f)
 {
     struct engine *engine = f->job->engine;
     const atomic_bool *stopped = &f->job->group.stopped;
@@ -239,15 +234,8 @@ static enum need run_operations(struct file *f)
         if (!move_past(f, &done, &err))
             return NEEDS_CPU;
     }
-    return NEEDS_NOTHING;
-}
-
-void file_run(struct file *f)
-{
-    f->task.need = run_operations(f);
     /* An operation that was stopped may be half done, so nothing that it made may be delivered. */
-    if (f->task.need == NEEDS_NOTHING && !f->job->group.stopped) {
+    if (!*stopped)
         results_deliver(f);
-        f->state = FILE_DONE;
-    }
+    return NEEDS_NOTHING;
 }

@@ -1,11 +1,7 @@
 /*
  * One file of a job, as a task. It plans its route, takes all its memory in one step, runs the
- * route's operations, and delivers its results. Whenever it must wait, these functions set
- * task.need and return. The scheduler later calls job.c's run() again, which goes on by the state:
- *
- *     FILE_NEW       it has no route yet, or has given one up     file_prepare()
- *     FILE_PLANNED   it has waited for a core or for memory       file_prepare()
- *     FILE_RUNNING   it has its buffers; `next` is what runs      file_run()
+ * route's operations, and delivers its results. Whenever it must wait, these functions return what
+ * for, and job.c calls them again when the scheduler has provided that.
  */
 #ifndef PINPIX_PIPELINE_FILE_H
 #define PINPIX_PIPELINE_FILE_H
@@ -22,7 +18,7 @@ struct file {
     struct task task;
     struct job *job;
     unsigned index;
-    enum { FILE_NEW, FILE_PLANNED, FILE_RUNNING, FILE_DONE } state;
+    enum { FILE_NEW, FILE_PLANNED, FILE_HAS_BUFFERS } state; /* new again if it drops its route */
     struct error error; /* of all its outputs that have none of their own */
 
     struct route_request request;
@@ -36,13 +32,11 @@ struct file {
     struct stats spent; /* on a route that had to be given up, with its `fallback` */
 };
 
-/* Reads just the header. The caller frees the source, even on failure. */
-bool file_probe(struct file *f, struct source *source, struct error *err);
+/* Plans the route and takes its buffers, or sets `error`. NEEDS_NOTHING once that is done. */
+enum need file_prepare(struct file *f);
 
-/* Plans the route and takes its memory, or sets `error`. False if it must wait first. */
-bool file_prepare(struct file *f);
-
-void file_run(struct file *f);
+/* Runs the route and delivers the results. NEEDS_NOTHING once that is done. */
+enum need file_run(struct file *f);
 
 /* Gives back all that it holds. */
 void file_clear(struct file *f);

@@ -16,7 +16,7 @@
 
 const struct error CLIENT_GONE = {STATUS_BUSY, "the client has gone"};
 
-static void run(struct task *task);
+static enum need run(struct task *task);
 static void finish(struct task *task);
 
 static void submit_file(struct file *f, struct job *job, unsigned index)
@@ -26,7 +26,6 @@ static void submit_file(struct file *f, struct job *job, unsigned index)
     const size_t bytes = is_first && job->upload ? job->upload->capacity : job->files[index].size;
     *f = (struct file){
         .task = {.group = &job->group,
-                 .need = NEEDS_CPU,
                  .cost = PLANNING_MS + 0.05 * (double)bytes / MIB,
                  .ready = is_first ? job->submitted : clock_ms(),
                  .max_wait = is_first ? job->max_wait : job->engine->timeout_ms,
@@ -36,17 +35,17 @@ static void submit_file(struct file *f, struct job *job, unsigned index)
         .job = job,
         .index = index,
     };
-    scheduler_submit(job->engine->scheduler, &f->task);
+    scheduler_submit(job->engine->scheduler, &f->task, NEEDS_CPU);
 }
 
-/* Gives `f` the job's next file. False if there is none to give. */
-static bool submit_next_file(struct file *f, struct job *job)
+/* Gives `f` the job's next file, or frees it if there is none. */
+static void submit_next_file(struct file *f, struct job *job)
 {
     const unsigned index = job->next_file++;
-    if (!job->results || job->group.stopped || index >= job->file_count)
-        return false;
-    submit_file(f, job, index);
-    return true;
+    if (job->results && index < job->file_count)
+        submit_file(f, job, index);
+    else
+        free(f);
 }
 
 /*
@@ -60,18 +59,12 @@ static unsigned files_at_once(const struct job *job)
     return backend->locks_whole_buffers ? 1 : MIN(job->file_count, most);
 }
 
-/* Called by the job's first task, which stays alive meanwhile. */
+/* Called by the job's first task, which does all the files if there is no memory for others. */
 static void spread_batch(struct job *job)
 {
-    for (unsigned i = 1; i < files_at_once(job); i++) {
-        struct file *f = malloc(sizeof *f);
-        job->tasks_alive++;
-        if (!f || !submit_next_file(f, job)) { /* those that are alive will do the rest */
-            job->tasks_alive--;
-            free(f);
-            return;
-        }
-    }
+    struct file *f;
+    for (unsigned i = 1; i < files_at_once(job) && (f = malloc(sizeof *f)); i++)
+        submit_next_file(f, job);
 }
 
 /* The queue has kept to the query's max_wait. A batch's outputs may ask for less. */
@@ -93,7 +86,7 @@ static bool apply_outputs_max_wait(struct task *task, const struct job *job, str
 static size_t records_size(const struct job *job)
 {
     const size_t results = (size_t)job->file_count * job->output_count;
-    if (!job->reply_bytes)
+    if (!job->reply_bytes && !job->parsed_outputs)
         return 0;
     return job->reply_bytes + results * sizeof(struct result) +
            job->output_count * sizeof(struct params) +
@@ -135,76 +128,68 @@ static void copy_shared_file(struct job *job, struct buffer *copy)
     job->host_copied = file->size;
 }
 
-/* Takes what the job as a whole needs. False with no error means that it must wait for the room. */
-static bool reserve_for_job(struct task *task, struct job *job, struct error *err)
+/* Takes what the job as a whole needs. */
+static enum verdict take_job_buffers(struct task *task, struct job *job, struct error *err)
 {
-    struct engine *engine = job->engine;
     struct buffer *copy;
     const size_t records = records_size(job), copied = copy_size(job);
     if (!records && !copied)
-        return true;
+        return GRANTED;
     if (!check_copy(job, copied, err))
-        return false;
+        return REFUSED;
 
     const struct buffer_need needs[] = {
         {MEMORY_EXTERNAL, records, &job->records},
-        {backend_upload_kind(engine->backend, false), copied, &copy}};
-    struct memory_request request = {SHARE_CLIENTS, .into = &job->memory, .held = &job->memory,
-                                     .is_quick = true};
-    pool_measure(engine->pool, needs, COUNT_OF(needs), request.bytes);
-
-    const enum verdict verdict = scheduler_reserve(task, &request);
-    if (verdict == REFUSED) {
-        *err = task->memory.refusal;
-        if (copied)
-            error_prefix(err, "for a copy of the shared file");
-        else
-            error_prefix(err, "for the records of %u results", job->file_count * job->output_count);
-    }
-    if (verdict != GRANTED || !pool_get(engine->pool, needs, COUNT_OF(needs), err))
-        return false;
-    if (copy)
+        {backend_upload_kind(job->engine->backend, false), copied, &copy}};
+    const struct memory_request request = {SHARE_CLIENTS, .into = &job->memory,
+                                           .held = &job->memory, .is_quick = true};
+    const enum verdict verdict =
+        engine_take_buffers(job->engine, task, &request, needs, COUNT_OF(needs), err);
+    if (verdict == GRANTED && copied)
         copy_shared_file(job, copy);
-    return true;
+    else if (verdict == REFUSED && copied)
+        error_prefix(err, "for a copy of the shared file");
+    else if (verdict == REFUSED)
+        error_prefix(err, "for the records of %u results", job->file_count * job->output_count);
+    return verdict;
 }
 
-/* Finds the job's files and outputs. False if the job is over, or must wait and be opened again. */
-static bool open_job(struct file *f)
+/* Finds the job's files and outputs, and gives it its `results`. Without those it cannot go on. */
+static enum need open_job(struct task *task, struct job *job)
 {
-    struct job *job = f->job;
     struct error *err = &job->error;
-    f->task.need = NEEDS_NOTHING;
-    if (job->open && !job->open(job))
-        return false;
-    if (job->probe_only) {
-        file_probe(f, &job->source, err);
-        return false;
-    }
-    if (!apply_outputs_max_wait(&f->task, job, err) || !reserve_for_job(&f->task, job, err)) {
+    if ((job->open && !job->open(job)) || !apply_outputs_max_wait(task, job, err))
+        return NEEDS_NOTHING;
+
+    const enum verdict verdict = take_job_buffers(task, job, err);
+    if (verdict != GRANTED) {
         free(job->parsed_outputs); /* it would lie outside the pool while the job waited */
         job->parsed_outputs = NULL;
-        return false;
+        return verdict == MUST_WAIT ? NEEDS_MEMORY : NEEDS_NOTHING;
     }
-
-    job->results = calloc((size_t)job->file_count * job->output_count, sizeof *job->results);
-    if (!job->results)
-        return FAIL(err, STATUS_INTERNAL, "out of memory");
-    job->engine->files += job->file_count - 1;
-    return true;
+    if ((job->results =
+             calloc((size_t)job->file_count * job->output_count, sizeof *job->results))) {
+        job->files_left = job->file_count;
+        job->engine->files += job->file_count - 1;
+    } else {
+        error_set(err, STATUS_INTERNAL, "out of memory");
+    }
+    return NEEDS_NOTHING;
 }
 
-static void run(struct task *task)
+static enum need run(struct task *task)
 {
     struct file *f = CONTAINER_OF(task, struct file, task);
     struct job *job = f->job;
-    if ((!job->results && !open_job(f)) || !file_prepare(f))
-        return;
+    enum need need = job->results ? NEEDS_NOTHING : open_job(task, job);
+    if (!job->results || (need = file_prepare(f)) != NEEDS_NOTHING)
+        return need;
     /* Only the first file has a deadline, and a batch is not subject to it from here on. */
     if (job->file_count > 1 && isfinite(task->deadline)) {
         task->deadline = INFINITY;
         spread_batch(job);
     }
-    file_run(f);
+    return file_run(f);
 }
 
 /* Their bytes stay in the job's reservation until job_clear(). */
@@ -216,12 +201,18 @@ static void drop_results(struct job *job)
     job->results = NULL;
 }
 
-static void end_job(struct job *job)
+/* Each file ends here once. Those of a stopped job do so as soon as they are submitted. */
+static void finish(struct task *task)
 {
-    job->engine->files -= job->results ? job->file_count - job->files_done : 1;
-    const bool is_complete =
-        job->results ? job->files_done == job->file_count : job->source.format != NULL;
-    if (!is_complete && !job->error.status) {
+    struct file *f = CONTAINER_OF(task, struct file, task);
+    struct job *job = f->job;
+    file_clear(f);
+    submit_next_file(f, job);
+    job->engine->files--;
+    if (--job->files_left)
+        return;
+
+    if (job->group.stopped && !job->error.status) {
         job->error = job->group.stop_reason;
         drop_results(job);
     }
@@ -229,33 +220,17 @@ static void end_job(struct job *job)
     job->done(job);
 }
 
-static void finish(struct task *task)
-{
-    struct file *f = CONTAINER_OF(task, struct file, task);
-    struct job *job = f->job;
-    if (f->state == FILE_DONE) {
-        job->files_done++;
-        job->engine->files--;
-    }
-    file_clear(f);
-    if (submit_next_file(f, job))
-        return;
-    free(f);
-    if (--job->tasks_alive == 0)
-        end_job(job);
-}
-
 void job_submit(struct job *job)
 {
     struct file *f = malloc(sizeof *f);
     job->submitted = clock_ms();
-    job->next_file = job->tasks_alive = 1;
-    job->engine->files++;
     if (f) {
+        job->next_file = job->files_left = 1;
+        job->engine->files++;
         submit_file(f, job, 0);
     } else {
         error_set(&job->error, STATUS_INTERNAL, "out of memory");
-        end_job(job);
+        job->done(job);
     }
 }
 
@@ -268,7 +243,6 @@ void job_clear(struct job *job)
 {
     struct engine *engine = job->engine;
     drop_results(job);
-    source_free(&job->source);
     free(job->parsed_outputs);
     job->parsed_outputs = NULL;
     pool_put(engine->pool, &job->upload);

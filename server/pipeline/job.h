@@ -7,23 +7,21 @@
 
 enum { JOB_MAX_FILES = 64, JOB_MAX_OUTPUTS = MAX_OUTPUTS };
 
-/* One output of one file. If `error` is set, nothing else is but the stats' `fallback`. */
+/* Each line of report.h is shorter. Proxies give all of a reply's headers some 4 KB. */
+enum { MAX_REPORT_SIZE = 1500 };
+
+/* One output of one file. If `error` is set, only `report` and the stats' `fallback` are valid. */
 struct result {
     struct error error;
     struct bytes body;
     struct buffer *buffer; /* holds the body, unless a shared buffer does */
 
     enum format format;
-    int width, height, channels;
-    struct tensor tensor;
-    bool has_to_source;
-    double to_source[6];
-    struct density density;
-
     const char *source_format;
-    struct point source_size; /* as to_source sees it */
-    const char *memory, *decoder, *encoder;
+    struct point size, source_size; /* the source's as to_source sees it */
+    const char *decoder, *encoder;
     struct stats stats;
+    char report[MAX_REPORT_SIZE]; /* the stats or the error, as a line of JSON */
 };
 
 /* Start with a zeroed one, and set its engine. */
@@ -37,7 +35,6 @@ struct job {
     double max_wait;           /* milliseconds */
     uint64_t host_copied;      /* while receiving a raw frame */
     uint64_t dropped;          /* bytes after a raw frame, which were received and not kept */
-    bool probe_only;           /* fill `source` from the first file, and make no results */
 
     /*
      * In place of an upload, a range of a client's buffer that is the one file. A raw frame is read
@@ -48,7 +45,7 @@ struct job {
 
     /*
      * If set, it runs first, on a worker, to set the fields below it. It runs again if the job then
-     * has to wait for memory. Returning false ends the job with `error`.
+     * has to wait for memory. Returning false ends the job there, with its `error`, if any.
      */
     bool (*open)(struct job *job);
     struct bytes files[JOB_MAX_FILES];
@@ -62,19 +59,13 @@ struct job {
     void (*done)(struct job *job);
     struct error error;     /* the job as a whole failed */
     struct result *results; /* file by file, then output by output */
-    struct source source;
 
     /* The pipeline's own, but an allocation for its upload is in its group too. */
     struct task_group group;
     double submitted;
     struct buffer *records; /* room in the pool for what a batch allocates */
-    _Atomic unsigned next_file, tasks_alive, files_done;
+    _Atomic unsigned next_file, files_left;
 };
-
-static inline struct buffer *job_input(const struct job *job)
-{
-    return job->upload ? job->upload : job->shared_input;
-}
 
 static inline unsigned job_result_count(const struct job *job)
 {
@@ -85,8 +76,8 @@ static inline unsigned job_result_count(const struct job *job)
 void job_submit(struct job *job);
 
 /*
- * Stops a job at its next operation or band of rows. It then ends with `reason` as its error,
- * unless it was complete. The job may have ended already, but must not have been freed.
+ * Stops a job at its next operation or band of rows. It then ends with `reason` as its error. The
+ * job may have ended already, but must not have been freed.
  */
 void job_cancel(struct job *job, const struct error *reason);
 

@@ -108,11 +108,11 @@ struct stats observe_times(const struct job *job)
     return sum;
 }
 
-static void log_picture(struct log_record *line, const char *key, const char *format, int width,
-                        int height)
+static void log_picture(struct log_record *line, const char *key, const char *format,
+                        struct point size)
 {
     char text[48];
-    snprintf(text, sizeof text, "%s:%dx%d", format, width, height);
+    snprintf(text, sizeof text, "%s:%dx%d", format, size.x, size.y);
     log_add_text(line, key, text);
 }
 
@@ -127,9 +127,8 @@ static void log_results(struct log_record *line, const struct job *job)
 
     const struct result *only = job_result_count(job) == 1 && !failed ? job->results : NULL;
     if (only) {
-        log_picture(line, "source", only->source_format, only->source_size.x, only->source_size.y);
-        log_picture(line, "output", param_value_name(PARAM_FORMAT, only->format), only->width,
-                    only->height);
+        log_picture(line, "source", only->source_format, only->source_size);
+        log_picture(line, "output", param_value_name(PARAM_FORMAT, only->format), only->size);
     } else if (job_result_count(job)) {
         log_add_count(line, "results", job_result_count(job));
         log_add_count(line, "failed", failed);

@@ -59,25 +59,25 @@ static void add_real(struct line *line, const char *before, double value, int pr
     add_text(line, before, text);
 }
 
-static void add_pictures(struct line *line, const struct result *result)
+static void add_pictures(struct line *line, const struct result *result, const struct plan *plan)
 {
     add_text(line, ",\"source\":{\"format\":\"", result->source_format);
     add_count(line, "\",\"width\":", result->source_size.x);
     add_count(line, ",\"height\":", result->source_size.y);
     add_text(line, "},\"output\":{\"format\":\"", param_value_name(PARAM_FORMAT, result->format));
-    add_count(line, "\",\"width\":", result->width);
-    add_count(line, ",\"height\":", result->height);
-    add_count(line, ",\"channels\":", result->channels);
+    add_count(line, "\",\"width\":", result->size.x);
+    add_count(line, ",\"height\":", result->size.y);
+    add_count(line, ",\"channels\":", format_channels(plan->pixels));
     if (format_is_tensor(result->format)) {
-        for (int i = 0; i < result->tensor.rank; i++)
-            add_count(line, i ? "," : ",\"shape\":[", result->tensor.shape[i]);
-        add_text(line, "],\"dtype\":\"", param_value_name(PARAM_DTYPE, result->tensor.dtype));
+        for (int i = 0; i < plan->tensor.rank; i++)
+            add_count(line, i ? "," : ",\"shape\":[", plan->tensor.shape[i]);
+        add_text(line, "],\"dtype\":\"", param_value_name(PARAM_DTYPE, plan->tensor.dtype));
         add(line, "\"");
     }
     add(line, "}");
 }
 
-static void add_optional(struct line *line, const struct result *result)
+static void add_optional(struct line *line, const struct result *result, const struct plan *plan)
 {
     int warnings = 0;
     for (enum warning warning = 0; warning < WARNING_COUNT; warning++)
@@ -85,25 +85,27 @@ static void add_optional(struct line *line, const struct result *result)
             add_text(line, warnings++ ? "\",\"" : ",\"warnings\":[\"",
                      warning_describe(warning)->name);
     add(line, warnings ? "\"]" : "");
-    if (result->density.x)
-        add_real(line, ",\"pixel_aspect\":", result->density.y / result->density.x, 4);
+    if (plan->encode.density.x)
+        add_real(line, ",\"pixel_aspect\":", plan->encode.density.y / plan->encode.density.x, 4);
     if (result->stats.fallback) {
         add_text(line, ",\"fallback\":\"", result->stats.fallback);
         add(line, "\"");
     }
-    for (int i = 0; i < 6 && result->has_to_source; i++)
-        add_real(line, i ? "," : ",\"to_source\":[", result->to_source[i], 12);
-    add(line, result->has_to_source ? "]" : "");
+    if (plan->geometry.has_to_source && !params_stacked(plan->params)) {
+        for (int i = 0; i < 6; i++)
+            add_real(line, i ? "," : ",\"to_source\":[", plan->geometry.to_source[i], 12);
+        add(line, "]");
+    }
 }
 
-size_t report_stats(const struct backend *backend, const struct result *result,
-                    char text[MAX_REPORT_SIZE])
+void report_stats(const struct result *result, const struct route_request *request,
+                  const struct plan *plan, char text[MAX_REPORT_SIZE])
 {
     const struct stats *s = &result->stats;
     struct line line = {text, 0};
-    add_text(&line, "{\"backend\":\"", backend->name);
-    add_text(&line, "\",\"device\":\"", backend->device);
-    add_text(&line, "\",\"memory\":\"", result->memory);
+    add_text(&line, "{\"backend\":\"", request->backend->name);
+    add_text(&line, "\",\"device\":\"", request->backend->device);
+    add_text(&line, "\",\"memory\":\"", backend_memory_of(request->backend, request->input));
     add_text(&line, "\",\"zero_copy\":", stats_zero_copy(s) ? "true" : "false");
     add_text(&line, ",\"decoder\":\"", result->decoder);
     add_text(&line, "\",\"encoder\":\"", result->encoder);
@@ -122,14 +124,13 @@ size_t report_stats(const struct backend *backend, const struct result *result,
         add_ms(&line, "\":", s->ms[stage]);
     }
     add(&line, "}");
-    add_pictures(&line, result);
-    add_optional(&line, result);
+    add_pictures(&line, result, plan);
+    add_optional(&line, result, plan);
     add(&line, "}");
-    return line.size;
 }
 
 /* A message is printable ASCII, so only these two characters need a backslash. */
-size_t report_error(const struct error *err, char text[MAX_REPORT_SIZE])
+void report_error(const struct error *err, char text[MAX_REPORT_SIZE])
 {
     struct line line = {text, 0};
     add_text(&line, "{\"error\":{\"code\":\"", status_name(err->status));
@@ -137,22 +138,13 @@ size_t report_error(const struct error *err, char text[MAX_REPORT_SIZE])
     for (const char *c = err->message; *c; c++)
         add_text(&line, *c == '"' || *c == '\\' ? "\\" : "", (const char[]){*c, '\0'});
     add(&line, "\"}}");
-    return line.size;
 }
 
-size_t report_result(const struct backend *backend, const struct result *result,
-                     char text[MAX_REPORT_SIZE])
-{
-    return result->error.status ? report_error(&result->error, text)
-                                : report_stats(backend, result, text);
-}
-
-size_t report_timing(const struct stats *stats, char text[MAX_REPORT_SIZE])
+void report_timing(const struct stats *stats, char text[MAX_REPORT_SIZE])
 {
     struct line line = {text, 0};
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
         add_text(&line, stage ? ", " : "", stage_name(stage));
         add_ms(&line, ";dur=", stats->ms[stage]);
     }
-    return line.size;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "pipeline/report.h"
 
 /* A result's stats are the sum of those of the operations that it needed. */
 static void add_up_stats(const struct file *f, unsigned index, struct result *result)
@@ -36,23 +37,6 @@ static void add_up_stats(const struct file *f, unsigned index, struct result *re
     stats->ms[STAGE_TOTAL] = clock_ms() - job->began;
 }
 
-static void describe(const struct file *f, const struct plan *plan, struct result *result)
-{
-    const struct source *source = &f->route.source;
-    const struct point stored = {source->width, source->height};
-    result->format = plan->format;
-    result->width = plan->geometry.x.canvas;
-    result->height = plan->geometry.y.canvas;
-    result->channels = format_channels(plan->pixels);
-    result->tensor = plan->tensor;
-    result->has_to_source = plan->geometry.has_to_source && !params_stacked(plan->params);
-    memcpy(result->to_source, plan->geometry.to_source, sizeof result->to_source);
-    result->density = plan->encode.density;
-    result->source_format = source->format;
-    result->source_size = plan->params->orient ? geometry_upright_size(source) : stored;
-    result->memory = backend_memory_of(f->request.backend, f->request.input);
-}
-
 static struct bytes finish_tensor(const struct route_output *o)
 {
     const size_t header = o->plan.format == FORMAT_NPY ? NPY_HEADER_SIZE : 0;
@@ -76,11 +60,11 @@ static void shrink_to_fit(struct file *f, struct result *result)
     const size_t large = result->buffer->capacity, small = pool_class_size(result->body.size);
     struct buffer *buffer;
     struct error ignored;
-    struct memory_request request = {
-        SHARE_WORK, {small}, &f->memory, &f->job->memory, .is_quick = true};
+    const struct buffer_need need = {MEMORY_PLAIN, small, &buffer};
+    const struct memory_request request = {SHARE_WORK, .into = &f->memory, .held = &f->job->memory,
+                                           .is_quick = true};
     if (small > large / 2 || large < engine->config.pool_size / 1024 ||
-        scheduler_try_reserve(engine->scheduler, &request) != GRANTED ||
-        !pool_get(engine->pool, &(struct buffer_need){MEMORY_PLAIN, small, &buffer}, 1, &ignored))
+        engine_take_buffers(engine, &f->task, &request, &need, 1, &ignored) != GRANTED)
         return;
 
     result->body.data = memcpy(buffer->data, result->body.data, result->body.size);
@@ -92,7 +76,12 @@ static void shrink_to_fit(struct file *f, struct result *result)
 static void make_result(struct file *f, const struct route_output *o, struct result *result)
 {
     const bool is_tensor = format_is_tensor(o->plan.format);
-    describe(f, &o->plan, result);
+    const struct source *source = &f->route.source;
+    const struct point stored = {source->width, source->height};
+    result->format = o->plan.format;
+    result->size = (struct point){o->plan.geometry.x.canvas, o->plan.geometry.y.canvas};
+    result->source_format = source->format;
+    result->source_size = o->plan.params->orient ? geometry_upright_size(source) : stored;
     add_up_stats(f, o - f->route.outputs, result);
     result->body = is_tensor ? finish_tensor(o) : o->body->bytes;
 
@@ -118,6 +107,10 @@ void results_deliver(struct file *f)
         if (o && !result->error.status)
             make_result(f, o, result);
         result->stats.fallback = f->spent.fallback ? f->spent.fallback : f->route.fallback;
+        if (o && !result->error.status)
+            report_stats(result, &f->request, &o->plan, result->report);
+        else
+            report_error(&result->error, result->report);
         kept += result->buffer ? result->buffer->capacity : 0;
     }
     route_put_buffers(&f->route, job->engine->pool);

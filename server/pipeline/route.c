@@ -45,7 +45,7 @@ static bool uses_profile(const struct route_request *request)
 /* The plans must suit both decoders, since the choice between them depends on the plans. */
 static bool ask_gpu_decoder(struct route *r, struct error *err)
 {
-    if (!r->codec || !route_may_use_gpu(r, r->codec) || !r->codec->gpu->read_header)
+    if (!r->codec || !route_may_use_gpu(r, r->codec, DECODER_BIT) || !r->codec->gpu->read_header)
         return true;
     r->gpu_source =
         (struct gpu_source){r->file, &r->source, .header = malloc(r->codec->gpu->header_size)};

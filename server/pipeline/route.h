@@ -48,8 +48,16 @@ struct route_request {
     struct buffer *const *destinations; /* for each output, the client's buffer for it, or NULL */
     unsigned output_count;
 
-    unsigned limits; /* a set of enum route_limit */
+    unsigned limits;      /* a set of enum route_limit */
+    unsigned left_to_cpu; /* a bit for each GPU codec that has given up on this file */
 };
+
+enum { DECODER_BIT = 1 };
+
+static inline unsigned encoder_bit(const struct plan *plan)
+{
+    return 2U << plan->format;
+}
 
 /* One output of the file. If `error` is set, no operation serves it. */
 struct route_output {
@@ -85,15 +93,16 @@ struct route {
     for (struct route_output *o = (route)->outputs; o < (route)->outputs + (route)->output_count;  \
          o++)
 
-static inline bool route_may_use_gpu(const struct route *route, const struct codec *codec)
+static inline bool route_may_use_gpu(const struct route *route, const struct codec *codec,
+                                     unsigned bit)
 {
-    return !(route->request->limits & WITHOUT_GPU_CODECS) &&
+    return !(route->request->limits & WITHOUT_GPU_CODECS) && !(route->request->left_to_cpu & bit) &&
            backend_codec_choice(route->request->backend, codec) != CODEC_ON_CPU;
 }
 
 /* route.c */
 
-/* Reads just the header, into the route's `source` and `codec`. Call route_free() in any case. */
+/* Reads just the header, into the route's `codec` and `source`. The caller frees the source. */
 bool route_probe(struct route *route, const struct route_request *request, struct error *err);
 
 /* Probes and plans. An output that cannot be planned fails alone. Call route_free() in any case. */

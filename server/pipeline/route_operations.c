@@ -20,7 +20,7 @@ static enum processor for_codec(const struct route *r, const struct codec *codec
 static bool gpu_can_encode(const struct route *r, const struct codec *codec,
                            const struct plan *plan)
 {
-    return codec && route_may_use_gpu(r, codec) && codec->gpu->can_encode &&
+    return codec && route_may_use_gpu(r, codec, encoder_bit(plan)) && codec->gpu->can_encode &&
            codec->gpu->can_encode(plan);
 }
 

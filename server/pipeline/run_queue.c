@@ -8,14 +8,9 @@ enum {
     MUCH = 4, /* a ratio of costs that is beyond the error of their estimates */
 };
 
-static double patience_for(const struct task *task, double cost)
-{
-    return fmin(PATIENCE_PER_COST * cost, fmin(MOST_PATIENCE_MS, task->max_wait / 2));
-}
-
 static void insert_by_due_time(struct task_list *list, struct task *task, double cost)
 {
-    task->patience = patience_for(task, cost);
+    task->patience = fmin(PATIENCE_PER_COST * cost, fmin(MOST_PATIENCE_MS, task->max_wait / 2));
     struct task *before = TAILQ_LAST(list, task_list);
     while (before && before->ready + before->patience > task->ready + task->patience)
         before = TAILQ_PREV(before, task_list, in_queue);
@@ -79,15 +74,6 @@ void cpu_queue_end(struct cpu_queue *q, struct task *task)
 {
     TAILQ_REMOVE(&q->running, task, in_queue);
     q->running_count--;
-}
-
-bool cpu_queue_continue(const struct cpu_queue *q, struct task *task)
-{
-    if (!TAILQ_EMPTY(&q->waiting) || q->running_count > q->workers)
-        return false;
-    task->running_cost = task->cost;
-    task->patience = patience_for(task, task->cost);
-    return true;
 }
 
 void stream_queue_init(struct stream_queue *q, unsigned stream_count,

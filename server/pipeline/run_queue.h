@@ -28,9 +28,6 @@ void cpu_queue_add(struct cpu_queue *queue, struct task *task);
 struct task *cpu_queue_start(struct cpu_queue *queue);
 void cpu_queue_end(struct cpu_queue *queue, struct task *task);
 
-/* Lets a running task go on at its new cost, unless another is waiting for its worker. */
-bool cpu_queue_continue(const struct cpu_queue *queue, struct task *task);
-
 struct stream_queue {
     struct gpu_tuning tuning;
     struct task_list waiting;

@@ -31,7 +31,8 @@ struct worker {
 };
 
 struct scheduler {
-    struct scheduler_config config;
+    struct backend *backend;
+    unsigned queue_size;
     pthread_t timer;
     bool has_timer;
     _Atomic double last_shortage;
@@ -72,29 +73,29 @@ static void lock(struct scheduler *s, struct locked *locked)
     pthread_mutex_lock(&s->lock);
 }
 
-static void count(struct scheduler *s, const struct task *t, int change)
+static void count_task(struct scheduler *s, const struct task *t, int change)
 {
     if (t->state == TASK_IDLE)
         return;
     unsigned *in_group = &t->group->tasks[t->state];
     s->load.groups[t->state] += !!(*in_group + change) - !!*in_group;
     *in_group += change;
-    s->load.tasks[t->state][t->resource] += change;
-    s->waiting_to_begin[t->resource] += t->waits_to_begin ? change : 0;
+    s->load.tasks[t->state][t->need] += change;
+    s->waiting_to_begin[t->need] += t->waits_to_begin ? change : 0;
 }
 
-static void set_state(struct scheduler *s, struct task *t, enum task_state state)
+static void set_state(struct scheduler *s, struct task *t, enum task_state state, enum need need)
 {
-    count(s, t, -1);
+    count_task(s, t, -1);
     t->state = state;
-    t->resource = t->need;
+    t->need = need;
     t->waits_to_begin = state == TASK_WAITING && isfinite(t->deadline);
-    count(s, t, 1);
+    count_task(s, t, 1);
 }
 
 static void retire(struct locked *locked, struct task *t)
 {
-    set_state(locked->scheduler, t, TASK_IDLE);
+    set_state(locked->scheduler, t, TASK_IDLE, NEEDS_NOTHING);
     TAILQ_REMOVE(&locked->scheduler->all, t, in_scheduler);
     TAILQ_INSERT_TAIL(&locked->to_finish, t, in_scheduler);
 }
@@ -135,17 +136,17 @@ static void expire(struct locked *locked, struct task *t)
 }
 
 /* Puts a task where it waits for its next need, or retires it. */
-static void enqueue(struct locked *locked, struct task *t)
+static void enqueue(struct locked *locked, struct task *t, enum need need)
 {
     struct scheduler *s = locked->scheduler;
     if (s->stop_reason.status)
         mark_stopped(t->group, &s->stop_reason);
-    if (t->need == NEEDS_NOTHING || t->group->stopped) {
+    if (need == NEEDS_NOTHING || t->group->stopped) {
         retire(locked, t);
         return;
     }
 
-    set_state(s, t, TASK_WAITING);
+    set_state(s, t, TASK_WAITING, need);
     t->waiting_since = locked->now;
     if (t->need == NEEDS_CPU)
         cpu_queue_add(&s->cpu, t);
@@ -166,17 +167,16 @@ static void dispatch(struct locked *locked)
     for (struct memory_request *decided; (decided = admission_next(&s->memory));) {
         struct task *t = CONTAINER_OF(decided, struct task, memory);
         t->waited += locked->now - t->waiting_since;
-        t->has_memory_verdict = true;
-        t->need = NEEDS_CPU;
-        enqueue(locked, t);
+        t->has_verdict = true;
+        enqueue(locked, t, NEEDS_CPU);
     }
 
     for (struct worker *worker; (worker = s->idle);) {
         if ((worker->cpu_task = cpu_queue_start(&s->cpu))) {
-            set_state(s, worker->cpu_task, TASK_RUNNING);
+            set_state(s, worker->cpu_task, TASK_RUNNING, NEEDS_CPU);
         } else if (stream_queue_start(&s->gpu, &worker->given)) {
             for (unsigned i = 0; i < worker->given.batch.count; i++)
-                set_state(s, worker->given.tasks[i], TASK_RUNNING);
+                set_state(s, worker->given.tasks[i], TASK_RUNNING, NEEDS_GPU);
         } else {
             return;
         }
@@ -205,7 +205,7 @@ static bool queue_is_overfull(const struct scheduler *s, enum need need)
 {
     const unsigned *waiting = s->waiting_to_begin;
     return (need == NEEDS_MEMORY ? waiting[NEEDS_MEMORY]
-                                 : waiting[NEEDS_CPU] + waiting[NEEDS_GPU]) > s->config.queue_size;
+                                 : waiting[NEEDS_CPU] + waiting[NEEDS_GPU]) > s->queue_size;
 }
 
 /* A task that has not begun, and cannot start at once, may be refused instead of waiting. */
@@ -217,7 +217,7 @@ static void limit_waiting(struct locked *locked, struct task *t)
         expire(locked, t);
     } else if (!t->was_queued && queue_is_overfull(s, t->need)) {
         error_set(&why, STATUS_BUSY, "the queue is full: %u requests wait (--queue-size)",
-                  s->config.queue_size);
+                  s->queue_size);
         stop(locked, t, &why);
     } else if (t->deadline < s->next_deadline) {
         s->next_deadline = t->deadline;
@@ -227,9 +227,9 @@ static void limit_waiting(struct locked *locked, struct task *t)
 }
 
 /* Sends the task on to its next need, and lets go of the lock. */
-static void schedule_and_unlock(struct locked *locked, struct task *t)
+static void schedule_and_unlock(struct locked *locked, struct task *t, enum need need)
 {
-    enqueue(locked, t);
+    enqueue(locked, t, need);
     dispatch(locked);
     if (t->waits_to_begin)
         limit_waiting(locked, t);
@@ -250,38 +250,40 @@ static void run_on_cpu(struct worker *worker)
     struct task *t = worker->cpu_task;
     struct locked locked;
     t->waited += clock_ms() - t->waiting_since;
-    t->run(t);
+    const enum need need = t->run(t);
 
     lock(worker->scheduler, &locked);
     cpu_queue_end(&worker->scheduler->cpu, t);
     go_idle(worker);
-    schedule_and_unlock(&locked, t);
+    schedule_and_unlock(&locked, t, need);
 }
 
 static void run_on_gpu(struct worker *worker)
 {
     struct scheduler *s = worker->scheduler;
     const struct assignment *given = &worker->given;
-    struct task *const *const end = given->tasks + given->batch.count;
+    enum need needs[BATCH_MAX_CHAINS];
+    const unsigned count = given->batch.count;
     struct error err = {0};
     struct locked locked;
     const double began = clock_ms();
-    backend_run(s->config.backend, given->stream, &given->batch, &err);
+    backend_run(s->backend, given->stream, &given->batch, &err);
 
     /* Another thread starts the stream's next batch while this one sees to the results. */
     lock(s, &locked);
     stream_queue_end(&s->gpu, given);
     dispatch_and_unlock(&locked);
 
-    for (struct task *const *t = given->tasks; t < end; t++) {
-        (*t)->waited += began - (*t)->waiting_since;
-        (*t)->deadline = INFINITY;
-        (*t)->gpu_error = err;
-        (*t)->run(*t);
+    for (unsigned i = 0; i < count; i++) {
+        struct task *t = given->tasks[i];
+        t->waited += began - t->waiting_since;
+        t->deadline = INFINITY;
+        t->gpu_error = err;
+        needs[i] = t->run(t);
     }
     lock(s, &locked);
-    for (struct task *const *t = given->tasks; t < end; t++)
-        enqueue(&locked, *t);
+    for (unsigned i = 0; i < count; i++)
+        enqueue(&locked, given->tasks[i], needs[i]);
     go_idle(worker);
     dispatch_and_unlock(&locked);
 }
@@ -324,23 +326,13 @@ static void *run_timer(void *argument)
     return NULL;
 }
 
-void scheduler_submit(struct scheduler *s, struct task *t)
+void scheduler_submit(struct scheduler *s, struct task *t, enum need need)
 {
     struct locked locked;
-    t->scheduler = s;
     t->state = TASK_IDLE;
     lock(s, &locked);
     TAILQ_INSERT_TAIL(&s->all, t, in_scheduler);
-    schedule_and_unlock(&locked, t);
-}
-
-bool scheduler_may_continue(struct task *t)
-{
-    struct scheduler *s = t->scheduler;
-    pthread_mutex_lock(&s->lock);
-    const bool may = cpu_queue_continue(&s->cpu, t);
-    pthread_mutex_unlock(&s->lock);
-    return may;
+    schedule_and_unlock(&locked, t, need);
 }
 
 void scheduler_stop(struct scheduler *s, struct task_group *group, const struct error *reason)
@@ -365,42 +357,12 @@ struct scheduler_load scheduler_load(struct scheduler *s)
     return load;
 }
 
-bool scheduler_could_reserve(struct scheduler *s, struct memory_request *request)
-{
-    pthread_mutex_lock(&s->lock);
-    const bool could = admission_could_grant(&s->memory, request);
-    pthread_mutex_unlock(&s->lock);
-    return could;
-}
-
 enum verdict scheduler_try_reserve(struct scheduler *s, struct memory_request *request)
 {
     pthread_mutex_lock(&s->lock);
     const enum verdict verdict = admission_try(&s->memory, request);
     pthread_mutex_unlock(&s->lock);
     return verdict;
-}
-
-enum verdict scheduler_reserve(struct task *t, const struct memory_request *request)
-{
-    if (t->has_memory_verdict) {
-        t->has_memory_verdict = false;
-        return t->memory.refusal.status ? REFUSED : GRANTED;
-    }
-    t->memory = *request;
-    const enum verdict verdict = scheduler_try_reserve(t->scheduler, &t->memory);
-    if (verdict == MUST_WAIT)
-        t->need = NEEDS_MEMORY;
-    return verdict;
-}
-
-void scheduler_make_quick(struct scheduler *s, struct task *t)
-{
-    struct locked locked;
-    lock(s, &locked);
-    if (t->state == TASK_WAITING && t->resource == NEEDS_MEMORY)
-        t->memory.is_quick = true;
-    dispatch_and_unlock(&locked);
 }
 
 bool scheduler_memory_is_short(struct scheduler *s, double now)
@@ -443,25 +405,25 @@ static bool start_threads(struct scheduler *s, unsigned count, struct error *err
     return s->has_timer = thread_start(&s->timer, "timer", run_timer, s, err);
 }
 
-struct scheduler *scheduler_create(const struct scheduler_config *config, struct error *err)
+struct scheduler *scheduler_create(struct backend *backend, unsigned workers, unsigned queue_size,
+                                   const size_t capacity[BUDGET_COUNT], struct error *err)
 {
     /* A stream has one thread that waits for it, and one that sees to its last results. */
-    const unsigned streams = config->backend->stream_count;
-    const unsigned threads = cpu_queue_limit(config->workers) + 2 * streams;
+    const unsigned threads = cpu_queue_limit(workers) + 2 * backend->stream_count;
     struct scheduler *s = calloc(1, sizeof *s + threads * sizeof *s->workers);
     if (!s) {
         error_set(err, STATUS_INTERNAL, "out of memory");
         return NULL;
     }
-    s->config = *config;
+    s->backend = backend;
+    s->queue_size = queue_size;
     s->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     s->next_deadline = INFINITY;
     clock_cond_init(&s->deadline_moved);
     TAILQ_INIT(&s->all);
-    cpu_queue_init(&s->cpu, config->workers);
-    stream_queue_init(&s->gpu, streams, &config->backend->tuning);
-    admission_init(&s->memory, pool_usage(config->pool, BUDGET_HOST).capacity,
-                   pool_usage(config->pool, BUDGET_DEVICE).capacity);
+    cpu_queue_init(&s->cpu, workers);
+    stream_queue_init(&s->gpu, backend->stream_count, &backend->tuning);
+    admission_init(&s->memory, capacity[BUDGET_HOST], capacity[BUDGET_DEVICE]);
 
     if (start_threads(s, threads, err))
         return s;

@@ -1,7 +1,7 @@
 /*
  * What the scheduler deals in. A task needs one resource at a time: a core, a stream of the GPU, or
  * memory. When it has had that, its owner says what it needs next. While it waits, it has no
- * thread. There are two kinds: a file (file.h) and an allocation (allocation.h).
+ * thread. There are two kinds: a file (file.h) and an allocation (engine.h).
  */
 #ifndef PINPIX_PIPELINE_TASK_H
 #define PINPIX_PIPELINE_TASK_H
@@ -25,7 +25,6 @@ struct task_group {
 struct task {
     /* The owner sets these before it submits the task, and may change them in run(). */
     struct task_group *group;
-    enum need need;
     double cost;     /* an estimate of its milliseconds on the CPU */
     double ready;    /* clock_ms() when it first could have started */
     double max_wait; /* its job's, in milliseconds */
@@ -34,11 +33,11 @@ struct task {
     struct memory_request memory; /* for NEEDS_MEMORY */
 
     /*
-     * Goes as far as it can, and sets `need`. It is called with a core to itself: after NEEDS_CPU,
+     * Goes as far as it can, and returns its next need. It has a core to itself after NEEDS_CPU,
      * and after NEEDS_MEMORY once the request is decided. After NEEDS_GPU it is called as soon as
      * the chain has run, without a core: it may deliver results, but must do no long work.
      */
-    void (*run)(struct task *task);
+    enum need (*run)(struct task *task);
 
     /* Called on any thread when it needs nothing more, or its group was stopped. It may free it. */
     void (*finish)(struct task *task);
@@ -47,13 +46,13 @@ struct task {
     double waited;          /* milliseconds, in all */
     struct error gpu_error; /* of the latest chain */
     bool was_queued;        /* it could not always have what it needed at once */
+    bool has_verdict;       /* `memory` has waited, and is now granted or refused */
 
     /* The scheduler's own. */
-    bool waits_to_begin, has_memory_verdict;
-    struct scheduler *scheduler;
+    bool waits_to_begin;
     enum task_state state;
-    enum need resource; /* `need` and `cost` as they were, since run() changes those */
-    double running_cost;
+    enum need need;
+    double running_cost; /* `cost` as it was, since run() may change that */
     double waiting_since, patience;
     uint64_t pixels; /* of its chain */
     TAILQ_ENTRY(task) in_queue, in_scheduler;

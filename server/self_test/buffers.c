@@ -27,8 +27,6 @@ static struct shared_buffer *make_buffer(struct engine *engine, bool on_device, 
         return NULL;
     }
     struct shared_buffer *shared = shared_new(engine, fd, size, err);
-    if (fd >= 0)
-        close(fd);
     if (shared && shared_open(shared, err))
         return shared;
     shared_drop(shared);

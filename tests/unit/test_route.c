@@ -170,6 +170,10 @@ TEST(the_flag_and_a_fallback_overrule_the_estimates)
     start("card", CODEC_ON_GPU);
     send_jpeg(16, 16, false);
     assert_string_equal(plan(""), "DECODE STEPS ENCODE");
+    request.left_to_cpu = encoder_bit(&route.outputs->plan);
+    assert_string_equal(plan("width=8"), "DECODE STEPS encode");
+    request.left_to_cpu = DECODER_BIT;
+    assert_string_equal(plan("width=8"), "decode STEPS ENCODE");
     request.limits = WITHOUT_GPU_CODECS;
     assert_string_equal(plan("width=8"), "decode STEPS encode");
     stop();

@@ -65,20 +65,6 @@ TEST(urgent_work_overtakes_its_equals_in_cost_but_not_in_urgency)
     assert_null(cpu_queue_start(&queue));
 }
 
-TEST(work_that_turns_out_expensive_keeps_only_a_worker_that_is_spare)
-{
-    occupy(1, 0.1);
-    tasks[0].cost = 500;
-    assert_true(cpu_queue_continue(&queue, &tasks[0]));
-
-    /* It now counts at its new cost, so cheap task starts beside it. */
-    struct task *frame = add(0, 3, NO_HURRY);
-    assert_false(cpu_queue_continue(&queue, &tasks[0]));
-    assert_true(cpu_queue_start(&queue) == frame);
-    frame->cost = 500;
-    assert_false(cpu_queue_continue(&queue, frame));
-}
-
 TEST(a_flood_of_cheap_work_starves_nothing)
 {
     occupy(2, 1);
@@ -97,5 +83,4 @@ TEST(a_flood_of_cheap_work_starves_nothing)
 RUN_TESTS(cmocka_unit_test(work_goes_by_cost_and_by_deadline),
           cmocka_unit_test(each_cheaper_level_starts_though_every_worker_is_busy),
           cmocka_unit_test(urgent_work_overtakes_its_equals_in_cost_but_not_in_urgency),
-          cmocka_unit_test(work_that_turns_out_expensive_keeps_only_a_worker_that_is_spare),
           cmocka_unit_test(a_flood_of_cheap_work_starves_nothing))

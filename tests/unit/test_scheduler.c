@@ -34,9 +34,10 @@ static struct request {
 } requests[44];
 static size_t count;
 
-static void run(struct task *task)
+static enum need run(struct task *task)
 {
-    task->need = NEEDS_NOTHING;
+    (void)task;
+    return NEEDS_NOTHING;
 }
 
 static void finish(struct task *task)
@@ -52,7 +53,6 @@ static bool submit_by(double deadline, unsigned seed)
     struct random_case *t = &r->test;
     struct error err;
     *r = (struct request){.task = {.group = &r->group,
-                                   .need = NEEDS_GPU,
                                    .ready = (double)count,
                                    .deadline = deadline,
                                    .chain = &r->steps.chain,
@@ -70,7 +70,7 @@ static bool submit_by(double deadline, unsigned seed)
     require(backend_prepare(backend, &r->steps.chain, &err));
 
     const unsigned running = scheduler_load(scheduler).tasks[TASK_RUNNING][NEEDS_GPU];
-    scheduler_submit(scheduler, &r->task);
+    scheduler_submit(scheduler, &r->task, NEEDS_GPU);
     return scheduler_load(scheduler).tasks[TASK_RUNNING][NEEDS_GPU] > running;
 }
 
@@ -87,7 +87,7 @@ static void start(const char *device)
     double_reset(device);
     require((backend = backend_create(&config, &err)));
     require((pool = pool_create(&(struct pool_config){GIB, 0, backend_allocator(backend)})));
-    require((scheduler = scheduler_create(&(struct scheduler_config){backend, pool, 1, 2}, &err)));
+    require((scheduler = scheduler_create(backend, 1, 2, (size_t[]){GIB, 0}, &err)));
     sem_init(&gate, 0, 0);
     sem_init(&finished, 0, 0);
     count = 0;

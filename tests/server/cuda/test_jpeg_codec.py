@@ -162,7 +162,7 @@ def test_a_progressive_file_serves_several_decodes(forced, profile, converter):
 def test_irregular_scans_are_left_to_libjpeg(forced):
     file = jpeg(PICTURE, progressive=True)
     reply = forced.process(file[: file.rindex(b"\xff\xc4")] + b"\xff\xd9", width=200)
-    assert coders(reply) == (CPU, CPU, "other_kind")
+    assert coders(reply) == (CPU, GPU, "other_kind")
 
 
 def test_a_pool_too_small_for_the_gpus_decode_falls_back(start, forced):
