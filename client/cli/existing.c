@@ -1,6 +1,6 @@
 /*
- * pinpix renames each result into place, so its own crash leaves no partial one. But a power cut
- * can leave a renamed file empty, short or full of zeros, and other programs write in place.
+ * pinpix names a result only once it is whole, so its own crash leaves no partial one. But a power
+ * cut can leave such a file empty, short or full of zeros, and other programs write in place.
  */
 #include "cli/existing.h"
 

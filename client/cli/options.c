@@ -28,7 +28,7 @@ static const char help[] =
     "  --skip-existing         process: leave the results that are already there\n"
     "  --stats                 process: print what each stage cost\n"
     "  -q, --quiet             process: no progress bar, warnings or summary; only failures\n"
-    "  -j, --jobs N            process, bench: requests in flight (8)\n"
+    "  -j, --jobs N            process, bench: requests in flight (8, or more for small files)\n"
     "  --seconds S             bench: how long to run (5)\n"
     "  --requests N            bench: how many to send\n"
     "  --version, -h, --help\n\n"
@@ -294,9 +294,10 @@ void options_read(struct options *options, int argc, char **argv)
     check_command(options, argv[0]);
 }
 
-static void set_token(pinpix_client *client, const char *path)
+/* Returns "" if the file is too long. */
+static const char *read_token(const char *path)
 {
-    char text[4096];
+    static char text[4096];
     FILE *file = fopen(path, "re");
     size_t end = file ? fread(text, 1, sizeof text - 1, file) : 0;
     if (!file || ferror(file))
@@ -309,8 +310,15 @@ static void set_token(pinpix_client *client, const char *path)
         end--;
     text[end] = '\0';
     const char *token = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
-    token += strspn(token, " \t\r\n");
-    if (!whole || !*token || pinpix_client_set_token(client, token))
+    return whole ? token + strspn(token, " \t\r\n") : "";
+}
+
+static void set_token(pinpix_client *client, const char *path)
+{
+    static const char *token; /* kept for further clients, as a pipe can be read only once */
+    if (!token)
+        token = read_token(path);
+    if (!*token || pinpix_client_set_token(client, token))
         die(EXIT_USAGE, "%s must hold one token of printable characters", path);
 }
 

@@ -2,6 +2,11 @@
 
 #include <strings.h>
 
+bool path_status(const char *path, int stdio_fd, struct stat *file)
+{
+    return (path_is_stdio(path) ? fstat(stdio_fd, file) : stat(path, file)) == 0;
+}
+
 bool path_is_folder(const char *path)
 {
     struct stat file_stat;

@@ -19,6 +19,9 @@ static inline bool is_same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+/* Like stat(), but true for success. For - it describes `stdio_fd`. */
+bool path_status(const char *path, int stdio_fd, struct stat *file);
+
 bool path_is_folder(const char *path);
 const char *path_basename(const char *path);
 

@@ -1,6 +1,13 @@
-/* pinpix process: keeps several files in flight from one thread. */
+/*
+ * pinpix process. A small file costs this program more time than it costs a GPU, so several
+ * threads, the senders, each read, send and write files. The main thread draws the progress bar.
+ */
 #include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/sysinfo.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -10,20 +17,36 @@
 #include "cli/store.h"
 #include "cli/tasks.h"
 
-enum { REDRAW_MS = 100 };
+enum { MAX_SENDERS = 8, CHECK_MS = 100 };
+
+/* Without --jobs, this many may be in flight while their files together are this small. */
+#define SMALL_JOBS 64
+#define SMALL_BYTES (8 * MIB)
 
 struct run {
-    pinpix_client *client;
     const struct options *options;
     struct tasks tasks;
-    FILE *report; /* for --stats and --json */
-    size_t started, finished, failed, existing;
-    bool cannot_write; /* any further result */
-    char *fatal;       /* why the run stopped early, or NULL */
+    atomic_size_t started;
+
+    pthread_mutex_t lock; /* for the rest, for printing, and for store_write() */
+    FILE *report;         /* for --stats and --json */
+    size_t finished, failed, existing;
+    bool cannot_write;   /* any further result */
+    char *_Atomic fatal; /* why the run stopped early, or NULL */
+};
+
+struct sender {
+    struct run *run;
+    pthread_t thread;
+    pinpix_client *client;
+    size_t jobs, small_jobs, small_bytes; /* its shares of the limits */
+    size_t in_flight, bytes;
 };
 
 static void fail(struct run *run, struct task *task, pinpix_status status, const char *message)
 {
+    if (run->fatal)
+        return;
     if (run->options->json) {
         erase_progress();
         show_failure_json(run->report, task->path, status, message);
@@ -57,31 +80,6 @@ static void refuse_rival(struct run *run, struct task *task)
                                 task->path, task->rival);
     fail(run, task, PINPIX_IO, message);
     free(message);
-}
-
-static void start(struct run *run)
-{
-    struct task *task = &run->tasks.at[run->started++];
-    if (task->rival) {
-        refuse_rival(run, task);
-        return;
-    }
-    char *existing =
-        run->options->skip_existing ? existing_find(&run->tasks, task, run->options) : NULL;
-    if (existing) {
-        leave_existing(run, task, existing);
-        free(existing);
-        return;
-    }
-
-    pinpix_request *request = or_die(pinpix_request_new(run->client, task));
-    pinpix_status status = add_input(request, task->path);
-    if (!status)
-        status = pinpix_submit(request, run->options->params);
-    if (status) {
-        fail(run, task, status, pinpix_client_error(run->client));
-        pinpix_request_free(request);
-    }
 }
 
 static void succeed(struct run *run, const struct task *task, const char *written,
@@ -122,47 +120,162 @@ static void write_result(struct run *run, struct task *task, const char *path,
     fail_to_write(run, task, path, strerror(error));
 }
 
-static void save_result(struct run *run, struct task *task, const pinpix_result *result)
+static void save_result(struct run *run, struct task *task, const char *path,
+                        const pinpix_result *result)
 {
     const struct options *options = run->options;
     const size_t raw_size = options->checked.format == FORMAT_RAW ? result->size : 0;
-    char *path = task_destination(&run->tasks, task, options, result->stats->format);
     if (store_is_protected(path))
         fail_to_write(run, task, path, "it would overwrite an input or another result");
     else if (options->skip_existing && existing_is_whole(path, raw_size))
         leave_existing(run, task, path);
     else
         write_result(run, task, path, result);
-    free(path);
 }
 
-static void finish(struct run *run, pinpix_request *request)
+/* The functions above need the run's lock. Those below take it, after their slow work. */
+
+static void start(struct sender *sender, struct task *task)
 {
+    struct run *run = sender->run;
+    char *existing = run->options->skip_existing && !task->rival
+                         ? existing_find(&run->tasks, task, run->options)
+                         : NULL;
+    pinpix_status status = PINPIX_OK;
+    if (!task->rival && !existing) {
+        pinpix_request *request = or_die(pinpix_request_new(sender->client, task));
+        if (!(status = add_input(request, task->path)) &&
+            !(status = pinpix_submit(request, run->options->params))) {
+            sender->in_flight++;
+            sender->bytes += task->size;
+            return;
+        }
+        pinpix_request_free(request);
+    }
+    pthread_mutex_lock(&run->lock);
+    if (task->rival)
+        refuse_rival(run, task);
+    else if (existing)
+        leave_existing(run, task, existing);
+    else
+        fail(run, task, status, pinpix_client_error(sender->client));
+    pthread_mutex_unlock(&run->lock);
+    free(existing);
+}
+
+static void finish(struct sender *sender, pinpix_request *request)
+{
+    struct run *run = sender->run;
     struct task *task = pinpix_request_user(request);
     const pinpix_result *result = pinpix_request_result(request, 0);
+    char *path = result->status
+                     ? NULL
+                     : task_destination(&run->tasks, task, run->options, result->stats->format);
+    const bool created = path && store_create(path, result->data, result->size);
+
+    pthread_mutex_lock(&run->lock);
     if (result->status)
         fail(run, task, result->status, result->message);
+    else if (created)
+        succeed(run, task, path, result->stats);
     else
-        save_result(run, task, result);
+        save_result(run, task, path, result);
+    pthread_mutex_unlock(&run->lock);
+
+    free(path);
     pinpix_request_free(request);
+    sender->in_flight--;
+    sender->bytes -= task->size;
 }
 
-static void run_tasks(struct run *run, double began)
+/* Returns false if there is no task left, or if this sender has no room for the next. */
+static bool start_next(struct sender *sender)
 {
-    const size_t total = run->tasks.count, jobs = option_or(run->options->jobs, DEFAULT_JOBS);
-    const bool bar = run->tasks.to_folder && !run->options->quiet && isatty(STDERR_FILENO);
-    for (double drawn = -1; run->finished < total && !run->fatal;) {
-        const double seconds = seconds_now() - began;
-        if (bar && seconds - drawn >= REDRAW_MS / 1e3) {
-            show_progress(run->finished, run->failed, total, seconds);
-            drawn = seconds;
+    struct run *run = sender->run;
+    for (size_t next = run->started; next < run->tasks.count;) {
+        const bool is_small = sender->bytes + run->tasks.at[next].size <= sender->small_bytes;
+        if (sender->in_flight >= (is_small ? sender->small_jobs : sender->jobs))
+            break;
+        if (atomic_compare_exchange_weak(&run->started, &next, next + 1)) {
+            start(sender, &run->tasks.at[next]);
+            return true;
         }
-        pinpix_request *request;
-        if (run->started < total && run->started - run->finished < jobs)
-            start(run);
-        else if ((request = pinpix_wait(run->client, bar ? REDRAW_MS : -1)))
-            finish(run, request);
     }
+    return false;
+}
+
+static void *send_tasks(void *argument)
+{
+    struct sender *sender = argument;
+    while (!sender->run->fatal) {
+        if (start_next(sender))
+            continue;
+        if (!sender->in_flight)
+            break;
+        pinpix_request *request = pinpix_wait(sender->client, CHECK_MS);
+        if (request)
+            finish(sender, request);
+    }
+    return NULL;
+}
+
+/* Gives the senders their shares of the requests in flight. Returns how many there are. */
+static size_t plan_senders(struct run *run, pinpix_client *client, struct sender *senders)
+{
+    const size_t jobs = option_or(run->options->jobs, DEFAULT_JOBS);
+    const size_t small_jobs = option_or(run->options->jobs, SMALL_JOBS);
+    const size_t cores = CLAMP(get_nprocs(), 1, MAX_SENDERS);
+    const size_t count = MIN(MIN(jobs, run->tasks.count), cores);
+    for (size_t i = 0; i < count; i++)
+        senders[i] = (struct sender){.run = run,
+                                     .client = i ? options_client(run->options) : client,
+                                     .jobs = (jobs + i) / count,
+                                     .small_jobs = (small_jobs + i) / count,
+                                     .small_bytes = SMALL_BYTES / count};
+    return count;
+}
+
+static struct timespec time_after(long ms)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    const long ns = time.tv_nsec + ms * 1000000;
+    return (struct timespec){time.tv_sec + ns / 1000000000, ns % 1000000000};
+}
+
+/* A sender may hold the lock for long, as when it writes to a full pipe. Ctrl-C must still work. */
+static void draw_progress(struct run *run, double began)
+{
+    if (!run->tasks.to_folder || run->options->quiet || !isatty(STDERR_FILENO))
+        return;
+    const struct timespec limit = time_after(CHECK_MS);
+    if (pthread_mutex_timedlock(&run->lock, &limit) != 0)
+        return;
+    show_progress(run->finished, run->failed, run->tasks.count, seconds_now() - began);
+    pthread_mutex_unlock(&run->lock);
+}
+
+static void run_tasks(struct run *run, pinpix_client *client, double began)
+{
+    struct sender senders[MAX_SENDERS];
+    const size_t count = plan_senders(run, client, senders);
+    draw_progress(run, began);
+    store_block_signals();
+    for (struct sender *sender = senders; sender < senders + count; sender++)
+        if ((errno = pthread_create(&sender->thread, NULL, send_tasks, sender)))
+            die(EXIT_FAILURE, "cannot start a thread: %s", strerror(errno));
+
+    for (size_t ended = 0; ended < count;) {
+        const struct timespec limit = time_after(CHECK_MS);
+        if (pthread_timedjoin_np(senders[ended].thread, NULL, &limit) == 0)
+            ended++;
+        else
+            draw_progress(run, began);
+        store_deliver_signals();
+    }
+    store_unblock_signals();
+    for (size_t i = 1; i < count; i++)
+        pinpix_client_free(senders[i].client);
     erase_progress();
 }
 
@@ -194,17 +307,17 @@ static void summarize(const struct run *run, double seconds)
 int command_process(pinpix_client *client, const struct options *options)
 {
     const bool to_stdout = path_is_stdio(options->output);
-    struct run run = {.client = client, .options = options, .report = to_stdout ? stderr : stdout};
+    struct run run = {.options = options,
+                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                      .report = to_stdout ? stderr : stdout};
     tasks_list(&run.tasks, options);
-    for (size_t i = 0; i < run.tasks.count; i++)
-        store_protect(run.tasks.at[i].path);
     if (store_is_protected(options->output))
         die(EXIT_USAGE, "%s is the input, and will not be overwritten", options->output);
     if (to_stdout && isatty(STDOUT_FILENO))
         die(EXIT_USAGE, "an image would garble the terminal: redirect it, or give -o a file");
 
     const double began = seconds_now();
-    run_tasks(&run, began);
+    run_tasks(&run, client, began);
     fflush(stdout);
     summarize(&run, seconds_now() - began);
 

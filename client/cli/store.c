@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <search.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -16,34 +17,46 @@ struct file_id {
 };
 
 static void *protected_files; /* a tsearch() tree of struct file_id, kept until the exit */
+static pthread_mutex_t tree_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static pthread_mutex_t temporary_lock = PTHREAD_MUTEX_INITIALIZER; /* held while one exists */
+static sigset_t original_mask;
 
 static int compare_ids(const void *a, const void *b)
 {
     return memcmp(a, b, sizeof(struct file_id));
 }
 
-/* Returns false unless it is a regular file. Writing to a pipe or a terminal destroys nothing. */
-static bool get_file_id(const char *path, int stdio_fd, struct file_id *id)
+/* Only a regular file needs it. Writing to a pipe or a terminal destroys nothing. */
+void store_protect_file(const struct stat *file)
 {
-    struct stat file;
-    if ((path_is_stdio(path) ? fstat(stdio_fd, &file) : stat(path, &file)) != 0)
-        return false;
-    *id = (struct file_id){file.st_dev, file.st_ino};
-    return S_ISREG(file.st_mode);
+    if (!S_ISREG(file->st_mode))
+        return;
+    struct file_id *id = or_die(malloc(sizeof *id));
+    *id = (struct file_id){file->st_dev, file->st_ino};
+    pthread_mutex_lock(&tree_lock);
+    if (*(void **)or_die(tsearch(id, &protected_files, compare_ids)) != id)
+        free(id);
+    pthread_mutex_unlock(&tree_lock);
 }
 
 void store_protect(const char *path)
 {
-    struct file_id *id = or_die(malloc(sizeof *id));
-    if (!get_file_id(path, STDIN_FILENO, id) ||
-        *(void **)or_die(tsearch(id, &protected_files, compare_ids)) != id)
-        free(id);
+    struct stat file;
+    if (stat(path, &file) == 0)
+        store_protect_file(&file);
 }
 
 bool store_is_protected(const char *path)
 {
-    struct file_id id;
-    return get_file_id(path, STDOUT_FILENO, &id) && tfind(&id, &protected_files, compare_ids);
+    struct stat file;
+    if (!path_status(path, STDOUT_FILENO, &file) || !S_ISREG(file.st_mode))
+        return false;
+    pthread_mutex_lock(&tree_lock);
+    const bool found =
+        tfind(&(struct file_id){file.st_dev, file.st_ino}, &protected_files, compare_ids);
+    pthread_mutex_unlock(&tree_lock);
+    return found;
 }
 
 int store_make_parents(const char *path)
@@ -114,14 +127,38 @@ static int write_file(const char *path, const void *data, size_t size)
     if (error && lstat(path, &link) == 0)
         return error;
 
-    /* Block signals, so that Ctrl-C cannot leave the temporary file behind. */
-    sigset_t all, before;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &before);
+    pthread_mutex_lock(&temporary_lock);
     error = replace(real ? real : path, exists ? &old : NULL, data, size);
+    pthread_mutex_unlock(&temporary_lock);
     free(real);
-    sigprocmask(SIG_SETMASK, &before, NULL);
     return error;
+}
+
+/*
+ * The file has no name until it is whole. The kernel locks the folder only to link it, a third of
+ * the time that creating and renaming takes, and that lock is what limits several threads.
+ */
+bool store_create(const char *path, const void *data, size_t size)
+{
+    struct stat file;
+    if (path_is_stdio(path) || lstat(path, &file) == 0)
+        return false;
+    char *folder = format_text("%.*s.", (int)(path_basename(path) - path), path);
+    const int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    free(folder);
+    if (fd < 0)
+        return false;
+
+    char unnamed[32];
+    snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", fd);
+    bool ok = write_all(fd, data, size) == 0 && fstat(fd, &file) == 0;
+    if (ok)
+        store_protect_file(&file);
+    ok = ok && linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+    if (close(fd) == 0 || !ok)
+        return ok;
+    unlink(path); /* some file systems report a failed write only now */
+    return false;
 }
 
 int store_write(const char *path, const void *data, size_t size)
@@ -131,4 +168,28 @@ int store_write(const char *path, const void *data, size_t size)
     if (!error && !path_is_stdio(path))
         store_protect(path);
     return error;
+}
+
+/* The three that stay come from a thread's own reading or writing, and cannot wait. */
+void store_block_signals(void)
+{
+    sigset_t blocked;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGPIPE);
+    sigdelset(&blocked, SIGTTIN);
+    sigdelset(&blocked, SIGTTOU);
+    pthread_sigmask(SIG_BLOCK, &blocked, &original_mask);
+}
+
+void store_unblock_signals(void)
+{
+    pthread_sigmask(SIG_SETMASK, &original_mask, NULL);
+}
+
+void store_deliver_signals(void)
+{
+    pthread_mutex_lock(&temporary_lock);
+    store_unblock_signals();
+    store_block_signals();
+    pthread_mutex_unlock(&temporary_lock);
 }

@@ -8,15 +8,20 @@
 
 #include "cli/paths.h"
 #include "cli/show.h"
+#include "cli/store.h"
 
-static void add(struct tasks *tasks, const char *path, size_t name_offset)
+/* `file` is NULL if there is none to be found. */
+static void add(struct tasks *tasks, const char *path, size_t name_offset, const struct stat *file)
 {
+    if (file)
+        store_protect_file(file);
     if (tasks->count == tasks->capacity) {
         tasks->capacity = 2 * tasks->capacity + 16;
         tasks->at = or_die(realloc(tasks->at, tasks->capacity * sizeof *tasks->at));
     }
     char *copy = format_text("%s", path);
-    tasks->at[tasks->count++] = (struct task){.path = copy, .name = copy + name_offset};
+    tasks->at[tasks->count++] =
+        (struct task){.path = copy, .name = copy + name_offset, .size = file ? file->st_size : 0};
 }
 
 /* Adds a folder's images. Skips hidden names, and the output folder with any earlier results. */
@@ -33,11 +38,11 @@ static void walk(struct tasks *tasks, char *folder, const struct options *option
                        (kind == FTS_D && output_exists && is_same_file(entry->fts_statp, &output))))
             fts_set(tree, entry, FTS_SKIP);
         else if (kind == FTS_DNR || kind == FTS_ERR) /* reading it will fail, and report why */
-            add(tasks, entry->fts_path, inside ? skip : 0);
+            add(tasks, entry->fts_path, inside ? skip : 0, NULL);
         else if (!inside || (kind != FTS_F && kind != FTS_SLNONE && kind != FTS_NS))
             continue;
         else if (options->checked.src_format || path_looks_like_image(entry->fts_name))
-            add(tasks, entry->fts_path, skip);
+            add(tasks, entry->fts_path, skip, kind == FTS_F ? entry->fts_statp : NULL);
         else
             tasks->skipped++;
     }
@@ -131,10 +136,12 @@ void tasks_list(struct tasks *tasks, const struct options *options)
         char *path = options->files[i];
         if (tasks->to_folder && path_is_stdio(path))
             die(EXIT_USAGE, "standard input has no name, so its result cannot go to a folder");
-        if (path_is_folder(path))
+        struct stat file;
+        const bool exists = path_status(path, STDIN_FILENO, &file);
+        if (exists && S_ISDIR(file.st_mode) && !path_is_stdio(path))
             walk(tasks, path, options);
         else
-            add(tasks, path, path_basename(path) - path);
+            add(tasks, path, path_basename(path) - path, exists ? &file : NULL);
     }
     if (!tasks->count)
         die(EXIT_FAILURE, "there are no images in %s", options->files[0]);

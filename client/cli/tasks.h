@@ -8,6 +8,7 @@ struct task {
     char *path;
     const char *name;  /* the end of `path` that is kept under the output folder */
     const char *rival; /* the path of a task whose result could get the same name, or NULL */
+    size_t size;       /* of its file, or 0 if that is not known */
     char *failure;     /* a line for the summary, or NULL */
 };
 
@@ -18,7 +19,10 @@ struct tasks {
     bool to_folder;
 };
 
-/* Makes a task for each file on the command line, and in its folders. Exits on wrong usage. */
+/*
+ * Makes a task for each file on the command line, and in its folders, and protects those files from
+ * being overwritten. Exits on wrong usage.
+ */
 void tasks_list(struct tasks *tasks, const struct options *options);
 void tasks_free(struct tasks *tasks);
 

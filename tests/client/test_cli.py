@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import shutil
+import signal
 import subprocess
 import threading
 
@@ -13,7 +14,7 @@ from PIL import Image
 
 from drivers import BUSY, FELL_BACK, GOOD, closed_port, expected, run, silence, then_hang_up
 from drivers import WITHOUT_LENGTH
-from harness import BUILD, PATIENCE, clean_environment
+from harness import BUILD, PATIENCE, clean_environment, wait_until
 
 PROGRAM = BUILD / "pinpix"
 
@@ -315,6 +316,39 @@ def test_files_go_in_parallel(pinpix, mock, tmp_path):
     assert len({peer for _, peer, _ in server.seen}) == 3
 
 
+@pytest.mark.parametrize("size, in_flight", [(100, 64), (9 << 20, 8)])
+def test_more_are_in_flight_if_they_are_small_and_ctrl_c_ends_the_wait(mock, tmp_path, size,
+                                                                       in_flight):
+    for i in range(70):
+        with open(tmp_path / f"{i}.jpg", "wb") as file:
+            file.truncate(size)
+    server = mock(silence)
+    command = [PROGRAM, "--server", server.url, "process", tmp_path, "-o", tmp_path / "out"]
+    with subprocess.Popen(command, env=clean_environment(),
+                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as child:
+        wait_until(lambda: len(server.seen) >= in_flight)
+        child.send_signal(signal.SIGINT)
+    assert (child.returncode, len(server.seen)) == (-signal.SIGINT, in_flight)
+
+
+def test_each_of_many_files_gets_its_own_result_and_a_signal_leaves_only_whole_ones(
+        pinpix, server, tmp_path):
+    names = [f"{level % 3}/{level}.png" for level in range(250)]
+    for level, name in enumerate(names):
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (2, 2), level).save(tmp_path / "in" / name)
+    lines = pinpix("process in -o out --json").stdout.splitlines()
+    assert sorted(json.loads(line)["written"][4:] for line in lines) == sorted(names)
+
+    command = [PROGRAM, "--server", server.url, *"process in -o out --width 3 --stats".split()]
+    with subprocess.Popen(command, env=clean_environment(), stdout=subprocess.PIPE) as child:
+        child.stdout.read(1)  # the rest is more than the pipe holds, so it cannot finish
+        child.terminate()
+        assert child.wait(PATIENCE) == -signal.SIGTERM
+    assert files(tmp_path / "out") == sorted(names)
+    assert [Image.open(f"out/{name}").getpixel((1, 1)) for name in names] == list(range(250))
+
+
 def test_on_a_terminal(pinpix, tmp_path):
     fill(tmp_path / "in", "a.png", "b.png")
     screen, terminal = pty.openpty()
@@ -344,6 +378,9 @@ def test_a_unix_socket_and_a_token(pinpix, start, sockets, tmp_path):
     start(f"--listen=unix:{sockets}/http", f"--token-file={tmp_path}/token")
     assert "token" in pinpix(f"--server unix:{sockets}/http status", 1).stderr
     pinpix(f"--server unix:{sockets}/http --token-file token status")
+    fill(tmp_path, "b.png")  # each thread has a client, but a pipe can be read only once
+    pinpix(f"--server unix:{sockets}/http --token-file /dev/stdin process a.jpg b.png -o out",
+           input=b"s3cret")
 
 
 def test_timeout_and_retries(pinpix, mock):
