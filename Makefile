@@ -41,7 +41,8 @@ SERVER_SOURCES := $(wildcard common/*.c server/*.c server/*/*.c server/codec/*/*
 	server/backend/cpu/*.c*) \
 	$(call optional,server/codec/png/quick,$(LIBDEFLATE)) \
 	$(call optional,server/codec/heif/hevc,$(LIBDE265)) \
-	$(call optional,server/codec/heif/av1,$(LIBDAV1D))
+	$(call optional,server/codec/heif/av1,$(LIBDAV1D)) \
+	$(call optional,server/codec/heif/encode,$(LIBAOM))
 CUDA_FOLDERS := server/backend/cuda server/backend/cuda/*
 CUDA_HOST_SOURCES := $(filter-out %/absent.c,$(wildcard $(CUDA_FOLDERS:=/*.c)))
 CUDA_KERNEL_SOURCES := $(wildcard $(CUDA_FOLDERS:=/*.cu))

@@ -38,10 +38,11 @@ SOURCE_FORMAT(avif, "AVIF", "avif")
  * enum pinpix_format in pinpix.h.
  */
 RESULT_FORMAT(FORMAT_JPEG, "jpeg", "image/jpeg", EXTENSIONS("jpg", "jpeg"),
-              .max_side = 65500, .stores_gray = true, .is_lossy = true, .takes_ycbcr = true)
+              .max_side = 65500, .stores_gray = true, .takes_gray_profile = true,
+              .is_lossy = true, .takes_ycbcr = true)
 
 RESULT_FORMAT(FORMAT_PNG, "png", "image/png", EXTENSIONS("png"),
-              .stores_gray = true, .stores_alpha = true)
+              .stores_gray = true, .takes_gray_profile = true, .stores_alpha = true)
 
 RESULT_FORMAT(FORMAT_WEBP, "webp", "image/webp", EXTENSIONS("webp"),
               .max_side = 16383, .stores_alpha = true, .is_lossy = true)
@@ -51,6 +52,10 @@ RESULT_FORMAT(FORMAT_RAW, "raw", "application/octet-stream", EXTENSIONS("raw", "
 
 RESULT_FORMAT(FORMAT_NPY, "npy", "application/x-npy", EXTENSIONS("npy"),
               .stores_gray = true, .stores_alpha = true, .is_tensor = true)
+
+RESULT_FORMAT(FORMAT_AVIF, "avif", "image/avif", EXTENSIONS("avif"),
+              .max_side = 16384, .stores_gray = true, .stores_alpha = true,
+              .is_lossy = true, .takes_ycbcr = true)
 
 /* clang-format on */
 

@@ -22,11 +22,12 @@ struct result_format_spec {
 
     int max_side; /* in pixels; 0 if the format has no limit below the server's */
 
-    bool stores_gray;  /* if false, color=auto turns a grey source into RGB */
-    bool stores_alpha; /* if false, alpha is flattened and color=rgba is refused */
-    bool is_lossy;     /* `exact` then defaults to false, which allows the plan's shortcuts */
-    bool takes_ycbcr;  /* its encoder accepts JPEG's 4:2:0 planes in place of RGB */
-    bool is_tensor;    /* the samples are sent as they are, with no codec */
+    bool stores_gray;        /* if false, color=auto turns a grey source into RGB */
+    bool takes_gray_profile; /* if false, one is applied, since browsers would ignore it */
+    bool stores_alpha;       /* if false, alpha is flattened and color=rgba is refused */
+    bool is_lossy;           /* `exact` then defaults to false, which allows the plan's shortcuts */
+    bool takes_ycbcr;        /* its encoder accepts JPEG's 4:2:0 planes in place of RGB */
+    bool is_tensor;          /* the samples are sent as they are, with no codec */
 };
 
 /* For FORMAT_AUTO, every member is zero. */

@@ -85,12 +85,12 @@ PARAM(PARAM_FORMAT, format, TYPE_CHOICE, .choices = result_format_choices,
 
 PARAM(PARAM_QUALITY, quality, TYPE_INTEGER, RANGE(1, 100), DEFAULT(85),
       .playground = {"Output", 2},
-      .description = "For JPEG and WebP.")
+      .description = "For JPEG, WebP and AVIF.")
 
 PARAM(PARAM_EXACT, exact, TYPE_BOOLEAN,
       .playground = {"Output", 5},
       .description = "false allows shortcuts such as shrinking while decoding. It is the default "
-                     "for jpeg and webp with antialias=true.")
+                     "for jpeg, avif and lossy webp with antialias=true.")
 
 PARAM(PARAM_ICC, icc, TYPE_CHOICE, DEFAULT(ICC_KEEP),
       CHOICES({"keep", ICC_KEEP}, {"srgb", ICC_SRGB}, {"drop", ICC_DROP}),
@@ -175,7 +175,8 @@ PARAM(PARAM_WARP, warp, TYPE_MATRICES,
 PARAM(PARAM_SUBSAMPLING, subsampling, TYPE_CHOICE, DEFAULT(420),
       CHOICES({"420", 420}, {"444", 444}, {"4:2:0", 420}, {"4:4:4", 444}),
       .playground = {"Output", 7},
-      .description = "For JPEG. 444 keeps the colour of every pixel, for text and thin lines.")
+      .description = "For JPEG and AVIF. 444 keeps the colour of every pixel, for text and thin "
+                     "lines.")
 
 PARAM(PARAM_PROGRESSIVE, progressive, TYPE_BOOLEAN, DEFAULT(false),
       .playground = {"Output", 8},

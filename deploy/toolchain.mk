@@ -4,8 +4,9 @@
 #   CUDA_ARCHS="53 87" compute capabilities, in place of all that the toolkit can target
 #   LIBDEFLATE=        builds without libdeflate, so that libpng alone reads and writes PNG
 #   LIBDE265=          builds without libde265, and so without HEIC
-#   LIBDAV1D=          builds without dav1d, and so without AVIF
-#   LIBHEIF=           builds without either of those HEIF formats
+#   LIBDAV1D=          builds without dav1d, and so reads no AVIF
+#   LIBAOM=            builds without libaom, and so writes no AVIF
+#   LIBHEIF=           builds without all three
 #   SANITIZE=LIST      as for -fsanitize; give it a BUILD folder of its own
 #   WERROR=1           warnings are errors
 #   V=1                show the commands
@@ -74,7 +75,7 @@ endif
 library_if = $(shell echo 'char ok[$(2) ? 1 : -1];' | \
 	$(CC) $(CPPFLAGS) -include $(1) -fsyntax-only -x c - 2>/dev/null && echo $(3))
 
-# libde265 counts from 1.0.4, and dav1d from 0.7.
+# libde265 counts from 1.0.4, dav1d from 0.7, and libaom from 3.3, which added this control.
 LIBHEIF ?= yes
 ifneq ($(LIBHEIF),)
 ifeq ($(origin LIBDE265),undefined)
@@ -82,6 +83,9 @@ LIBDE265 := $(call library_if,libde265/de265.h,LIBDE265_NUMERIC_VERSION >= 0x010
 endif
 ifeq ($(origin LIBDAV1D),undefined)
 LIBDAV1D := $(call library_if,dav1d/dav1d.h,DAV1D_API_VERSION_MAJOR >= 4,-ldav1d)
+endif
+ifeq ($(origin LIBAOM),undefined)
+LIBAOM := $(call library_if,aom/aomcx.h,AV1E_SET_DELTAQ_STRENGTH,-laom)
 endif
 endif
 
@@ -104,14 +108,14 @@ ALL_LDFLAGS = -pthread $(SANITIZERS) -Wl,--as-needed,--disable-new-dtags,-rpath,
 	$(LDFLAGS)
 
 SERVER_LIBS := -lmicrohttpd -ljansson -ljpeg -lpng -lz $(LIBDEFLATE) -lwebp -ltiff -lgif \
-	$(LIBDE265) $(LIBDAV1D) -llcms2 -lopencv_imgproc -lopencv_core -lm -ldl
+	$(LIBDE265) $(LIBDAV1D) $(LIBAOM) -llcms2 -lopencv_imgproc -lopencv_core -lm -ldl
 
 say = $(if $(V),,@printf '%-5s %s\n' $(1) $@; )mkdir -p $(@D) && $(NOTHING)
 
 # Objects depend on this file, which changes when the flags do.
 SETTINGS := $(BUILD)/settings
 FLAGS_NOW := $(CC) $(CXX) $(NVCC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_NVCCFLAGS) $(LIBDEFLATE) \
-	$(LIBDE265) $(LIBDAV1D)
+	$(LIBDE265) $(LIBDAV1D) $(LIBAOM)
 $(SETTINGS): FORCE
 	@$(check_nvcc)mkdir -p $(@D); now='$(FLAGS_NOW)'; \
 		[ "$$now" = "$$(cat $@ 2>/dev/null)" ] || echo "$$now" > $@

@@ -4,6 +4,7 @@
  */
 #include "cli/existing.h"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -18,7 +19,23 @@ enum { HEAD_SIZE = 128 /* the server's .npy header */, TAIL_SIZE = 8 };
 struct ends {
     uint64_t size;
     char head[HEAD_SIZE + 1], tail[TAIL_SIZE];
+    bool is_cut_avif;
 };
+
+/* An AVIF file is a list of boxes, each with its size and type. "mdat" holds the pixels. */
+static bool lacks_pixel_box(int fd, uint64_t file_size)
+{
+    struct {
+        uint32_t size;
+        char type[4];
+    } box;
+    for (uint64_t at = 0; pread(fd, &box, sizeof box, (off_t)at) == sizeof box && box.size;) {
+        at += be32toh(box.size);
+        if (memcmp(box.type, "mdat", 4) == 0)
+            return at > file_size;
+    }
+    return true;
+}
 
 static bool read_ends(const char *path, struct ends *file)
 {
@@ -32,6 +49,9 @@ static bool read_ends(const char *path, struct ends *file)
     const size_t tail = MIN(file->size, TAIL_SIZE);
     const bool ok = read(fd, file->head, HEAD_SIZE) >= 0 &&
                     pread(fd, file->tail + TAIL_SIZE - tail, tail, info.st_size - (off_t)tail) >= 0;
+    file->is_cut_avif = file->size > 4 &&
+                        memcmp(file->head + 4, "ftypavif", MIN(file->size - 4, 8)) == 0 &&
+                        lacks_pixel_box(fd, file->size);
     close(fd);
     return ok;
 }
@@ -70,7 +90,7 @@ static uint64_t npy_size(const struct ends *file)
 static bool is_cut_short(const struct ends *file)
 {
     static const char zeros[HEAD_SIZE];
-    if (memcmp(file->head, zeros, HEAD_SIZE) == 0)
+    if (memcmp(file->head, zeros, HEAD_SIZE) == 0 || file->is_cut_avif)
         return true;
     if (begins_with(file, "\xff\xd8"))
         return !ends_with(file, "\xff\xd9");
@@ -119,7 +139,7 @@ char *existing_find(const struct tasks *tasks, const struct task *task,
     if (expected)
         return find_as(expected, tasks, task, options);
 
-    /* For a source whose format it cannot write, the server chooses PNG or JPEG. */
+    /* For a source that does not keep its format, the server chooses PNG or JPEG. */
     char *path = find_as(FORMAT_PNG, tasks, task, options);
     return path ? path : find_as(FORMAT_JPEG, tasks, task, options);
 }

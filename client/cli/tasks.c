@@ -71,7 +71,7 @@ enum format task_expected_format(const struct task *task, const struct options *
     if (params->format || params->src_format)
         return params->format ? params->format : FORMAT_JPEG;
     const enum format own = path_format(task->name);
-    return format_is_tensor(own) ? FORMAT_AUTO : own;
+    return format_is_tensor(own) || own == FORMAT_AVIF ? FORMAT_AUTO : own;
 }
 
 /* Whether its result's name begins with all of its own. Otherwise it loses its extension. */

@@ -139,7 +139,8 @@ typedef enum pinpix_format {
     PINPIX_FORMAT_PNG,
     PINPIX_FORMAT_WEBP,
     PINPIX_FORMAT_RAW,
-    PINPIX_FORMAT_NPY
+    PINPIX_FORMAT_NPY,
+    PINPIX_FORMAT_AVIF
 } pinpix_format;
 
 typedef enum pinpix_frame {

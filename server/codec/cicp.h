@@ -7,7 +7,8 @@
 
 #include "codec/color_space.h"
 
-enum { CICP_UNSPECIFIED = 2, TRANSFER_SRGB = 13, TRANSFER_PQ = 16, TRANSFER_HLG = 18 };
+enum { CICP_UNSPECIFIED = 2, PRIMARIES_SRGB = 1, MATRIX_JPEG = 6 };
+enum { TRANSFER_SRGB = 13, TRANSFER_PQ = 16, TRANSFER_HLG = 18 };
 
 static inline bool cicp_is_hdr(unsigned transfer)
 {

@@ -7,7 +7,7 @@
 /* A plan sets only the flags that its format has. */
 struct encode_options {
     int quality;
-    bool full_chroma;       /* JPEG in 4:4:4. It is never made from YCbCr planes, which are 4:2:0 */
+    bool full_chroma;       /* 4:4:4, in JPEG or AVIF. YCbCr planes never get it: they are 4:2:0 */
     bool progressive;       /* JPEG */
     bool lossless;          /* WebP */
     struct density density; /* from density_after(); JPEG and PNG store it */

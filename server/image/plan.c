@@ -57,7 +57,7 @@ static struct encode_options choose_encoding(const struct plan *plan, const stru
                               : source->prefers_lossless;
     return (struct encode_options){
         .quality = params->quality,
-        .full_chroma = format == FORMAT_JPEG && params->subsampling == 444,
+        .full_chroma = result_format(format)->takes_ycbcr && params->subsampling == 444,
         .progressive = format == FORMAT_JPEG && params->progressive,
         .lossless = format == FORMAT_WEBP && lossless,
         .density = result_density(plan, source),
@@ -85,9 +85,9 @@ static void choose_profile(struct plan *plan, const struct source *source)
 
     const bool keeps_look =
         plan->params->icc == ICC_KEEP && !format->is_tensor && (!gray || space == PROFILE_GRAY);
-    plan->keeps_profile = keeps_look &&
-                          is_worth_carrying(source->profile_size, plan->pixel_count) &&
-                          space == (gray && format->stores_gray ? PROFILE_GRAY : PROFILE_RGB);
+    plan->keeps_profile =
+        keeps_look && is_worth_carrying(source->profile_size, plan->pixel_count) &&
+        space == (gray && format->takes_gray_profile ? PROFILE_GRAY : PROFILE_RGB);
     plan->decode.to_srgb = plan->params->icc == ICC_SRGB || (keeps_look && !plan->keeps_profile);
 }
 

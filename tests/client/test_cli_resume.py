@@ -8,6 +8,7 @@ from PIL import Image
 
 from drivers import closed_port, run
 from harness import BUILD
+from heif_files import skip_unless_avif_is_written, stored
 from reference import noise
 
 
@@ -32,6 +33,7 @@ def resume(server, tmp_path, monkeypatch):
     "in -o out",
     "in -o out --format jpeg --progressive true",
     "in -o out --format webp",
+    "in -o out --format avif",
     "in -o out --preset clip",
     "in -o out --format raw --width 4 --height 5 --fit fill --dtype f16 --color gray "
     "--crop 0,0,5,5 --crop 1,1,5,5",
@@ -39,7 +41,9 @@ def resume(server, tmp_path, monkeypatch):
     "in/a.png -o b.npy",
     "in/a.png -o b",
 ])
-def test_a_whole_result_needs_no_server_and_a_partial_one_is_replaced(resume, tmp_path, line):
+def test_a_whole_result_needs_no_server_and_a_cut_one_is_replaced(server, resume, tmp_path, line):
+    if "avif" in line:
+        skip_unless_avif_is_written(server)
     result = tmp_path / resume(line)[0]["written"]
     whole = result.read_bytes()
     with closed_port() as url:
@@ -66,6 +70,11 @@ def test_a_raw_result_whose_size_only_the_server_knows(resume, tmp_path, size):
     assert "existing" in resume(line)[0]
     result.write_bytes(whole[:-1])
     assert "written" in resume(line)[0] and result.read_bytes() == whole
+
+
+def test_an_avif_source_becomes_a_jpeg(server, resume, tmp_path):
+    (tmp_path / "in/b.avif").write_bytes(stored(server, "whole.avif"))
+    assert resume("in -o out")[1]["written"] == resume("in -o out")[1]["existing"] == "out/b.jpg"
 
 
 def test_a_mixed_folder(resume):

@@ -45,6 +45,13 @@ def skip_unless_read(server, format):
         pytest.skip(f"this build does not read {format}")
 
 
+def skip_unless_avif_is_written(server):
+    """The tests read AVIF results with the server too."""
+    skip_unless_read(server, "avif")
+    if b"built with libaom" in server.process(b"P5 1 1 255 x", format="avif").body:
+        pytest.skip("this build does not write avif")
+
+
 def stored(server, name):
     skip_unless_read(server, name[-4:])
     return (STORED / name).read_bytes()

@@ -45,8 +45,8 @@ JPEG_TESTS := tests/server/formats/test_formats.py tests/server/formats/test_for
 MAIN_JOB_TESTS := tests/server/pixels/test_frames.py tests/server/pixels/test_tensors.py \
 	tests/server/http/test_routes.py tests/server/http/test_batch.py
 
-# JetPack 4: gcc 7 and libjpeg-turbo 1.5, and no libdeflate, libde265 or dav1d. gcc 7 compiles against
-# this machine's headers, and this machine's compiler links.
+# JetPack 4: gcc 7 and libjpeg-turbo 1.5, and no libdeflate, libde265, dav1d or libaom. gcc 7
+# compiles against this machine's headers, and this machine's compiler links.
 GCC_7 := $(P)/gcc-7/bin/x86_64-conda-linux-gnu-gcc
 CLIENT_OBJECTS := $(LIBRARY_OBJECTS) $(call objects,$(wildcard client/cli/*.c client/examples/*.c))
 SYSTEM_HEADERS := --sysroot=/ -idirafter /usr/include/x86_64-linux-gnu

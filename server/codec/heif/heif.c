@@ -9,12 +9,14 @@
  *   picture.c     which of them make up the picture, and where each goes
  *   paint.c       decodes each image through hevc/ or av1/, and puts it there
  *   colors.c      joins the tiles' planes, and has rgb_row.c convert them with a matrix of matrix.c
+ *   encode/       writes AVIF
  */
 #include <math.h>
 
 #include "codec/checks.h"
 #include "codec/cicp.h"
 #include "codec/heif/decoder.h"
+#include "codec/heif/encode/encode.h"
 #include "codec/heif/paint.h"
 #include "codec/profile.h"
 
@@ -156,9 +158,12 @@ const struct codec heic_codec = {
 const struct codec avif_codec = {
     .name = "avif",
     .library = "dav1d",
-    .speed = {.decode_byte = 100, .decode_pixel = 4},
+    .speed = {.decode_byte = 100, .decode_pixel = 4, .encode_pixel = 80},
     .sniff = sniff_avif,
     .is_available = reads_avif,
     .probe = probe,
     .decode = decode,
+    .format = FORMAT_AVIF,
+    .encode_needs = avif_encode_needs,
+    .encode = avif_encode,
 };

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from forms import field, file_part, form
 from harness import BUILD, PATIENCE, Server, UnixConnection, exchange, query, read_reply, wait_until
+from heif_files import skip_unless_avif_is_written
 from image_files import picture, png_chunk, save
 from PIL.PngImagePlugin import PngInfo
 from profiles import GRAY, INK, WIDE
@@ -107,6 +108,14 @@ def test_each_allocation_fails_in_turn(starved, name):
 def test_each_allocation_for_a_tiff_fails_in_turn(start, target, tmp_path_factory):
     file = save(PICTURE, "TIFF", compression="tiff_lzw", icc_profile=WIDE, dpi=(72, 72))
     fail_each_allocation(*start_starved(start, target, tmp_path_factory), (URL, file))
+
+
+@pytest.mark.cpu_only
+@pytest.mark.xfail(reason="libaom 3.6.0 crashes if certain of its allocations fail")
+def test_each_allocation_for_an_avif_result_fails_in_turn(start, target, tmp_path_factory):
+    server, counter = start_starved(start, target, tmp_path_factory)
+    skip_unless_avif_is_written(server)
+    fail_each_allocation(server, counter, (URL + "&format=avif", JPEG))
 
 
 @pytest.fixture
