@@ -22,7 +22,11 @@ bool palette_is_gray(const struct palette *palette)
 static inline void expand(const struct palette *palette, const uint8_t *indices, uint8_t *to,
                           int channels, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
+    /* One store of 4 bytes is quicker than two of 3. The next pixel replaces the extra byte. */
+    size_t i = 0;
+    for (; channels == 3 && i + 1 < count; i++)
+        memcpy(to + i * 3, palette->colors[indices[i]], 4);
+    for (; i < count; i++)
         memcpy(to + i * channels, palette->colors[indices[i]], channels);
 }
 

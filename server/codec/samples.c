@@ -34,12 +34,26 @@ static inline void scale_samples(struct samples s, int bits, uint8_t *to, size_t
     }
 }
 
+/* Equals levels_to_byte() for 0 to 65535, but fits 16 bits, and so becomes vector code. */
+static void narrow_samples(const uint8_t *restrict from, uint8_t *restrict to, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint16_t value;
+        memcpy(&value, from + 2 * i, sizeof value);
+        const uint16_t high = (uint16_t)((uint32_t)value * 65281 >> 16); /* value * 256 / 257 */
+        to[i] = (uint8_t)((uint16_t)(high + 128) >> 8);
+    }
+}
+
 /* The common depths are passed as constants, so that the compiler makes a simple loop for each. */
 void samples_read(const struct samples *from, uint8_t *to, size_t to_step, size_t count)
 {
-    const bool keeps_levels = from->levels.low == 0 && from->levels.span == 255 && !from->is_signed;
-    if (from->bits == 8 && keeps_levels && from->step == 1 && to_step == 1)
+    const bool is_plain = from->levels.low == 0 && from->levels.span == (1 << from->bits) - 1 &&
+                          !from->is_signed && from->step == 1 && to_step == 1;
+    if (is_plain && from->bits == 8)
         memcpy(to, from->row + from->first, count);
+    else if (is_plain && from->bits == 16 && from->host_order)
+        narrow_samples(from->row + 2 * from->first, to, count);
     else if (from->bits == 1)
         scale_samples(*from, 1, to, to_step, count);
     else if (from->bits == 8)

@@ -186,6 +186,7 @@ bool plan_make(struct plan *plan, const struct params *params, const struct sour
 
     const struct shortcuts shortcuts = shortcuts_choose(plan, source);
     plan->decode.shrink = shortcuts.shrink;
+    plan->decode.skips_deblocking = shortcuts.blocks;
     plan->decode.layout = decoded_layout(source, &shortcuts);
     plan->output = output_layout(plan, &shortcuts);
 

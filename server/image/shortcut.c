@@ -93,6 +93,8 @@ struct shortcuts shortcuts_choose(const struct plan *plan, const struct source *
     s.planes = separable && source->chroma_x && result_format(plan->format)->takes_ycbcr &&
                plan->pixels == PIXEL_RGB && !plan->encode.full_chroma && !padded && !is_small(g) &&
                reduces_by(g, MIN_FILTER_REDUCTION);
+    s.blocks =
+        source->can_skip_deblocking && reduces_by(g, min_filter_reduction(plan, source, &s) + 1);
     if (source->can_shrink)
         s.shrink = choose_shrink(g, source, min_filter_reduction(plan, source, &s));
 

@@ -168,6 +168,7 @@ void source_free(struct source *source)
 
 bool decode_equal(const struct decode *a, const struct decode *b)
 {
-    return a->shrink == b->shrink && a->to_srgb == b->to_srgb && a->window.low == b->window.low &&
+    return a->shrink == b->shrink && a->skips_deblocking == b->skips_deblocking &&
+           a->to_srgb == b->to_srgb && a->window.low == b->window.low &&
            a->window.span == b->window.span && layout_equal(&a->layout, &b->layout);
 }

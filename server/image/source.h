@@ -30,9 +30,10 @@ struct source {
     struct matrix_profile *matrix_profile; /* the same, if matrix_profile_read() has parsed it */
 
     /* The shortcuts that the decoder offers. */
-    bool can_shrink;        /* by 2, 4 or 8, sizes rounded up */
-    bool can_give_luma;     /* as PIXEL_GRAY */
-    int chroma_x, chroma_y; /* it can give PIXEL_YCBCR, stored with these steps; else 0 */
+    bool can_shrink;          /* by 2, 4 or 8, sizes rounded up */
+    bool can_skip_deblocking; /* and the edges of its blocks are then faint */
+    bool can_give_luma;       /* as PIXEL_GRAY */
+    int chroma_x, chroma_y;   /* it can give PIXEL_YCBCR, stored with these steps; else 0 */
 
     /* Unless it is 0, the decoder needs rows with room for a multiple of this many pixels. */
     int row_multiple;
@@ -45,7 +46,8 @@ struct source {
 /* What a plan asks the decoder to produce. */
 struct decode {
     struct layout layout;
-    int shrink;           /* 1, 2, 4 or 8 */
+    int shrink; /* 1, 2, 4 or 8 */
+    bool skips_deblocking;
     bool to_srgb;         /* convert from the source's profile */
     struct levels window; /* only for grey of over 8 bits; a span of 0 means none */
 };

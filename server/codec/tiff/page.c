@@ -161,9 +161,7 @@ static void find_strips(TIFF *tiff, struct tiff_page *page)
     if (page->is_planar || page->colors == TIFF_OTHER)
         return;
 
-    page->decodes_in_place =
-        (page->colors == TIFF_GRAY || page->colors == TIFF_RGB) && page->bits == 8 &&
-        page->samples == page->color_samples + page->has_alpha && !page->is_premultiplied;
+    page->decodes_in_place = page->is_in_order && page->bits == 8;
     if (!page->decodes_in_place &&
         page->block_pitch * page->block_height > MAX_BUFFERED_STRIP_SIZE &&
         page->compression != COMPRESSION_JBIG && /* JBIG decodes only whole strips */
@@ -196,6 +194,9 @@ bool tiff_read_page(const struct tiff_file *file, struct tiff_page *page, struct
         (page->colors == TIFF_PALETTE && !read_palette(tiff, page, err)))
         return false;
     find_alpha(file, page);
+    page->is_in_order = (page->colors == TIFF_GRAY || page->colors == TIFF_RGB) &&
+                        page->samples == page->color_samples + page->has_alpha &&
+                        !page->is_planar && !page->is_premultiplied;
     if (TIFFIsTiled(tiff))
         return find_tiles(tiff, page, err);
     find_strips(tiff, page);

@@ -30,6 +30,7 @@ struct tiff_page {
     uint32_t block_width, block_height;
     size_t block_pitch;    /* bytes in one row of a block */
     bool is_planar;        /* each channel has blocks of its own */
+    bool is_in_order;      /* it has just the result's channels, interleaved as they are there */
     bool decodes_in_place; /* a decoded strip needs no conversion, so it goes into the view */
 };
 

@@ -132,6 +132,12 @@ static void convert_colors(const struct reader *r, const uint8_t *row, size_t x,
 static void convert_row(const struct reader *r, const uint8_t *row, uint8_t *to, size_t count)
 {
     const struct tiff_page *page = r->page;
+    if (page->is_in_order && !r->decode->window.span) { /* the row is one run of samples */
+        struct samples all = channel_samples(r, row, 0, 0);
+        all.step = 1;
+        samples_read(&all, to, 1, count * r->channels);
+        return;
+    }
     for (size_t x = 0; x < count; x += PIXELS_AT_ONCE)
         convert_colors(r, row, x, to + x * r->channels, MIN(PIXELS_AT_ONCE, count - x));
     if (page->has_alpha) {

@@ -1,5 +1,6 @@
 #include "codec/webp/decode.h"
 
+#include <math.h>
 #include <webp/decode.h>
 
 #include "base/bytes.h"
@@ -8,8 +9,13 @@
 #include "codec/fill.h"
 #include "codec/profile.h"
 #include "codec/webp/container.h"
+#include "codec/webp/quantizer.h"
+#include "image/ycbcr.h"
 
 enum { ANMF_HEADER_SIZE = 16, FORMAT_LOSSLESS = 2 };
+
+/* libwebp's quality 60 and above. The edges of coarser blocks would show even when reduced. */
+enum { FINE_QUANTIZER = 45 };
 
 /* The chunks that matter, as found in the file. */
 struct container {
@@ -124,6 +130,12 @@ bool webp_probe(struct bytes file, struct source *source, struct error *err)
     source->prefers_lossless = c.features.format == FORMAT_LOSSLESS;
     source->has_more_frames = c.animation_frames > 1;
     profile_attach(source, c.profile, PROFILE_RGB);
+    if (c.features.format != FORMAT_LOSSLESS && !alpha) {
+        source->chroma_x = source->chroma_y = 2;
+        source->can_skip_deblocking =
+            BYTES_HAVE(c.frame, 0, "VP8 ") &&
+            vp8_coarsest_quantizer(bytes_after(c.frame, CHUNK_HEADER_SIZE)) <= FINE_QUANTIZER;
+    }
 
     /* libwebp unpacks lossless data whole, at 4 bytes a pixel. Alpha is always lossless. */
     const bool lossless = c.features.format == FORMAT_LOSSLESS || c.features.has_alpha;
@@ -146,33 +158,80 @@ static bool check_frame(const struct container *c, const struct source *source, 
     return true;
 }
 
-bool webp_decode(struct decoding *decoding, struct error *err)
+/* Stretches a plane of video levels, `span` of them, to a JPEG's 255. Level 128 becomes `middle`.
+ */
+static void stretch_plane(const struct view *view, int index, double span, double middle)
+{
+    const struct plane plane = view->layout.planes[index];
+    const int16_t factors[4] = {(int16_t)lround(256 * FINE_WHITE / span), 0, 0,
+                                (int16_t)lround(middle * (1 << FINE_BITS))};
+    for (size_t y = 0; y < plane.rows; y++) {
+        uint8_t *row = view_row(view, index, y);
+        for (size_t x = 0; x < plane.row_bytes; x++)
+            row[x] = fine_to_8_bits(ycbcr_mix(factors, sample_centered(row[x], 256), 0, 0));
+    }
+}
+
+/* A lossy frame's own Y, Cb and Cr. Their matrix and their chroma's position are a JPEG's. */
+static VP8StatusCode decode_planes(const struct container *c, WebPDecoderConfig *config,
+                                   const struct view *view)
+{
+    const struct plane *p = view->layout.planes;
+    config->output.colorspace = MODE_YUV;
+    config->output.u.YUVA = (WebPYUVABuffer){
+        .y = view_row(view, 0, 0),
+        .u = view_row(view, 1, 0),
+        .v = view_row(view, 2, 0),
+        .y_stride = (int)p[0].pitch,
+        .u_stride = (int)p[1].pitch,
+        .v_stride = (int)p[2].pitch,
+        .y_size = p[0].pitch * p[0].rows,
+        .u_size = p[1].pitch * p[1].rows,
+        .v_size = p[2].pitch * p[2].rows,
+    };
+    const VP8StatusCode status = WebPDecode(c->frame.data, c->frame.size, config);
+    if (status == VP8_STATUS_OK) {
+        stretch_plane(view, 0, 219, (128 - 16) * 255.0 / 219);
+        stretch_plane(view, 1, 224, 128);
+        stretch_plane(view, 2, 224, 128);
+    }
+    return status;
+}
+
+static VP8StatusCode decode_pixels(const struct container *c, WebPDecoderConfig *config,
+                                   struct decoding *decoding)
 {
     const struct view *view = &decoding->view;
     const struct plane *plane = &view->layout.planes[0];
     const int channels = format_channels(view->layout.format);
+    uint8_t *corner = view_row(view, 0, c->top) + c->left * channels;
+    config->output.colorspace = channels == 4 ? MODE_RGBA : MODE_RGB;
+    config->output.u.RGBA =
+        (WebPRGBABuffer){corner, (int)plane->pitch, view->data + plane_end(plane) - corner};
+
+    /* An animation's background colour is only a hint; players start with transparency. */
+    const struct rect frame = {(int)c->left, (int)c->top, c->features.width, c->features.height};
+    pixels_fill_around(view, frame, (const uint8_t[4]){0});
+
+    /* libwebp holds a lossless frame, or a lossy frame's alpha, in a buffer of its own first. */
+    decoding->host_copied +=
+        frame_pixels(c) *
+        (c->features.format == FORMAT_LOSSLESS ? channels : c->features.has_alpha);
+    return WebPDecode(c->frame.data, c->frame.size, config);
+}
+
+bool webp_decode(struct decoding *decoding, struct error *err)
+{
     struct container c;
     WebPDecoderConfig config;
     if (!read_container(decoding->file, &c, err) || !check_frame(&c, decoding->source, err))
         return false;
     if (!WebPInitDecoderConfig(&config))
         return FAIL(err, STATUS_INTERNAL, "libwebp's version differs from its headers'");
-
-    uint8_t *corner = view_row(view, 0, c.top) + c.left * channels;
-    config.output.colorspace = channels == 4 ? MODE_RGBA : MODE_RGB;
+    config.options.bypass_filtering = decoding->decode->skips_deblocking;
     config.output.is_external_memory = 1;
-    config.output.u.RGBA =
-        (WebPRGBABuffer){corner, (int)plane->pitch, view->data + plane_end(plane) - corner};
-    const VP8StatusCode status = WebPDecode(c.frame.data, c.frame.size, &config);
-
-    /* libwebp holds a lossless frame, or a lossy frame's alpha, in a buffer of its own first. */
-    decoding->host_copied +=
-        frame_pixels(&c) * (c.features.format == FORMAT_LOSSLESS ? channels : c.features.has_alpha);
-    if (status != VP8_STATUS_OK)
-        return report_failure(status, err);
-
-    /* An animation's background colour is only a hint; players start with transparency. */
-    const struct rect frame = {(int)c.left, (int)c.top, c.features.width, c.features.height};
-    pixels_fill_around(view, frame, (const uint8_t[4]){0});
-    return true;
+    const VP8StatusCode status = decoding->view.layout.format == PIXEL_YCBCR
+                                     ? decode_planes(&c, &config, &decoding->view)
+                                     : decode_pixels(&c, &config, decoding);
+    return status == VP8_STATUS_OK || report_failure(status, err);
 }

@@ -1,11 +1,20 @@
 """exact=false: what its shortcuts may cost, and where it takes none."""
 
+import io
+
 import numpy as np
 import pytest
 import reference as ref
 from forms import batch, parts_of
 from harness import shared, shared_names
+from PIL import Image
 from reference import distance, jpeg, noise, psnr
+
+
+def webp(pixels, quality, **options):
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "WEBP", quality=quality, **options)
+    return file.getvalue()
 
 
 def assert_within_bounds(server, file, cases):
@@ -45,6 +54,38 @@ def test_bounds_on_photographs(server, name):
 ])
 def test_bounds_where_detail_is_dense(server, name, case):
     assert_within_bounds(server, shared(name), [case])
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("name", shared_names("bench/camera-[36].jpg"))
+@pytest.mark.parametrize("quality", [10, 60])
+def test_bounds_on_lossy_webp(server, name, quality):
+    file = webp(server.process(shared(name), width=840, format="raw").pixels(), quality, method=2)
+    assert_within_bounds(server, file, [
+        {"width": 420},
+        {"width": 279},
+        {"width": 209, "filter": "linear"},
+        {"width": 131, "crop": (101, 33, 531, 401), "rotate": 90},
+    ])
+
+
+@pytest.mark.parametrize("quality, width, is_exact", [(65, 133, False), (65, 135, True),
+                                                      (50, 133, True)])
+def test_only_a_fine_webp_that_is_reduced_by_3_skips_deblocking(server, quality, width, is_exact):
+    pixels = ref.smooth(403, 403)
+    pixels[:99] = noise(403, 99)  # so that its segments differ
+    file = webp(pixels, quality)
+    exact, quick = (server.process(file, width=width, format="raw", exact=each).ok().body
+                    for each in (True, False))
+    assert (exact == quick) == is_exact
+
+
+def test_a_webps_planes_have_the_levels_of_its_colours(server):
+    colours = [(0, 0, 0), (255, 255, 255), (128, 128, 128), (255, 0, 0), (0, 200, 40), (9, 9, 250)]
+    file = webp(np.repeat([colours], 64, axis=1).repeat(257, axis=0)[:, :-1].astype("u1"), 100)
+    exact, quick = (server.process(file, width=191, format="jpeg", quality=100, exact=each).pixels()
+                    for each in (True, False))
+    assert distance(quick[:, 16::32], exact[:, 16::32]) <= 2 and not np.array_equal(quick, exact)
 
 
 @pytest.mark.parametrize("subsampling", ["4:4:4", "4:2:2", "4:2:0"])
