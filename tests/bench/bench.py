@@ -9,6 +9,7 @@ Parts (by default all but the last two):
   mixed      one camera beside other clients' slow requests
   two-cores  a camera at a fixed rate beside photos, on two cores
   device     tensors that stay in GPU memory
+  cli        `pinpix process` on a folder
   frames     raw frames in shared memory and over TCP, from C and from Python
   stages     the copies and kernels of raw frames, from the server's stats
   heif       a HEIC and an AVIF thumbnail, beside libheif's own decode

@@ -56,6 +56,22 @@ def small_jpeg(source, path):
     ImageOps.fit(Image.open(source), (200, 200)).save(path, "JPEG", quality=QUALITY)
 
 
+def dataset_jpeg(source, path):
+    ImageOps.fit(Image.open(source), (500, 375)).save(path, "JPEG", quality=QUALITY)
+
+
+def gif(source, path):
+    ImageOps.fit(Image.open(source), (500, 375)).save(path, "GIF")
+
+
+def lossy_webp(source, path):
+    Image.open(source).save(path, "WEBP", quality=80)
+
+
+def lzw_tiff(source, path):
+    Image.open(source).save(path, "TIFF", compression="tiff_lzw")
+
+
 def saved_again(source, path, **options):
     """With the JPEG's own tables and sampling, so that its coefficients hardly change."""
     image = Image.open(source)

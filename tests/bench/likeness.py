@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from machine import Failure
 from peers.libheif import Libheif
+from peers.library import IMAGENET
 from peers.pillow import to_srgb
 from PIL import Image
 
@@ -20,7 +21,7 @@ def read_source(file):
         return Libheif().decode(data)
     image = Image.open(io.BytesIO(data))
     image.load()
-    return image
+    return image.convert("RGB") if image.format == "GIF" else image
 
 
 def fitted(size, box):
@@ -62,7 +63,14 @@ def psnr(source, result, params, slack):
     """Demands the right picture, with sides that are off by at most `slack` pixels."""
     box = params["width"], params["height"]
     size = fitted(source.size, box)
-    if params["format"] == "raw":  # a letterbox, which is resized without antialiasing
+    if params.get("preset") == "torchvision":
+        mean, std = IMAGENET
+        levels = np.frombuffer(result, "<f4").reshape(3, *box).transpose(1, 2, 0) * std + mean
+        picture, size = Image.fromarray(np.rint(levels * 255).astype("u1")), box
+        scaled = source.resize([side * 256 // min(source.size) for side in source.size], Image.BOX)
+        left, top = (round((side - 224) / 2) for side in scaled.size)
+        expected = scaled.crop((left, top, left + 224, top + 224))
+    elif params["format"] == "raw":  # a letterbox, which is resized without antialiasing
         picture = read_letterbox(result, params, box, size)
         expected = source.transform(size, Image.EXTENT, (0, 0, *source.size), Image.BILINEAR)
     else:

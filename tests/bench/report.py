@@ -33,6 +33,8 @@ TABLES = [
           "label setting rate p50 p99 refused refusal_p50 beside_p50 beside_p99", None),
     Table("Tensors that stay on the GPU", "device device-alone torchvision-tensors",
           "workload label setting rate p50 alone server h2d decode kernel", None),
+    Table("Many small files", "python-batch torchvision-batch cli", "title label setting rate p50",
+          None),
     Table("Raw frames", "shared tcp c python", "workload label setting rate p50 host_copied", None),
     Table("Stages", "stages overlap", "title setting rate h2d kernel d2h up_gb_s cpu", None),
     Table("HEIC and AVIF", "heif libheif", "title label rate alone cpu", None),

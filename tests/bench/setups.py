@@ -10,6 +10,7 @@ from functools import partial
 
 import over_http
 import phones
+import with_cli
 import with_library
 import with_peers
 from machine import CORES
@@ -56,7 +57,10 @@ SETUPS = {
     "shared": pinpix("frames", "Shared memory", library, way="shared", in_flight=8),
     "tcp": pinpix("frames", "TCP", library, way="tcp", in_flight=8),
     "c": pinpix("frames", "C", library, way="shared"),
-    "python": pinpix("frames", "Python", library, way="python"),
+    "python": pinpix("frames", "Python", library, way="python_frames"),
+    "python-batch": pinpix("device", "pinpix from Python", library, gpu=True, way="python_batch"),
+    "torchvision-batch": peer(torchvision.TorchvisionBatch, gpu=True),
+    "cli": pinpix("cli", "pinpix process", with_cli.measure),
     "stages": pinpix("stages", "pinpix", library, gpu=True, way="shared"),
     "overlap": pinpix("stages", "pinpix", library, gpu=True, way="shared", in_flight=3),
     "heif": pinpix("heif", "pinpix, CPU", http, flags=["--backend=cpu"], clients=CORES),

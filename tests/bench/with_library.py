@@ -21,19 +21,20 @@ def lay_out(job, folder):
 
 def start_clients(stack, build, way, address, clients, in_flight, folder):
     library = program("libpinpix.so.0", build)
-    if way != "python":
+    if not way.startswith("python"):
         command = [program("bench-frames"), way, address, clients, in_flight, folder]
         (folder / "library").symlink_to(library)  # as LD_PRELOAD takes no path with a space
         return Child(stack, command, LD_PRELOAD=str(folder / "library"))
     if sys.version_info < (3, 8):
         raise Absent("the package needs Python 3.8")
-    packages = os.path.dirname(os.path.dirname(program("pinpix/__init__.py", build)))
-    return Child(stack, [sys.executable, "-B", HERE / "python_frames.py", address, folder],
+    module = "pinpix/_many.py" if way == "python_batch" else "pinpix/__init__.py"
+    packages = os.path.dirname(os.path.dirname(program(module, build)))
+    return Child(stack, [sys.executable, "-B", HERE / f"{way}.py", address, folder],
                  PYTHONPATH=packages, PINPIX_LIBRARY=library)  # fmt: skip
 
 
 def measure(job, seconds, build, way, clients=1, in_flight=1):
-    """`way` is one of bench-frames's, or `python`."""
+    """`way` is one of bench-frames's, or the name of a Python program here."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         lay_out(job, folder)
@@ -47,4 +48,4 @@ def measure(job, seconds, build, way, clients=1, in_flight=1):
             figures = child.receive()
             yield dict(figures, cpu_seconds=cpu_seconds(server.pids) - before,
                        alone=figures["p50"] if clients * in_flight == 1 else None,
-                       setting=f"{clients} x {in_flight} in flight")  # fmt: skip
+                       setting=figures.get("setting", f"{clients} x {in_flight} in flight"))

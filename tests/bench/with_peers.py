@@ -10,11 +10,18 @@ import numpy as np
 from machine import HERE, Absent, Child, cpu_seconds, forget_peaks, peak_megabytes
 
 
+def replies(crew):
+    found = [worker.receive() for worker in crew]
+    if "absent" in found[0]:
+        raise Absent(found[0]["absent"])
+    return found
+
+
 def ask(crew, verb, **arguments):
     """Has all the workers do it at once."""
     for index, worker in enumerate(crew):
         worker.send([verb, {"index": index, **arguments}])
-    return [worker.receive() for worker in crew]
+    return replies(crew)
 
 
 def rate(lanes, batch):
@@ -57,9 +64,7 @@ def measure(job, seconds, library):
     with ExitStack() as stack:
         command = [sys.executable, "-B", HERE / "worker.py", library.__module__, library.__name__]
         crew = [Child(stack, command) for _ in range(max(s.processes for s in library.LOADED))]
-        about, *_ = [worker.receive() for worker in crew]
-        if "absent" in about:
-            raise Absent(about["absent"])
+        about = replies(crew)[0]
         yield {}  # the settings are tried in its first turn, when nothing else runs
 
         alone = min(next(turns(crew, job, each, seconds / 2))["p50"] for each in library.ALONE)

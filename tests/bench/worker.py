@@ -67,13 +67,12 @@ def main(module, name):
     os.dup2(2, 1)  # a library may print
     try:
         library = getattr(importlib.import_module(module), name)()
+        print(json.dumps({"version": library.version}), file=replies)
+        commands = Commands(library)
+        for verb, arguments in map(json.loads, sys.stdin):
+            print(json.dumps(getattr(commands, verb)(**arguments)), file=replies)
     except (Absent, ImportError) as why:
         print(json.dumps({"absent": str(why)}), file=replies)
-        return
-    print(json.dumps({"version": library.version}), file=replies)
-    commands = Commands(library)
-    for verb, arguments in map(json.loads, sys.stdin):
-        print(json.dumps(getattr(commands, verb)(**arguments)), file=replies)
 
 
 if __name__ == "__main__":

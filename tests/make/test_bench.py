@@ -6,7 +6,7 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from harness import BUILD, PATIENCE, clean_environment
+from harness import BUILD, PATIENCE, ROOT, clean_environment
 from PIL import Image
 
 FIGURES = ("rate", "p50", "p99", "alone", "peak", "psnr")
@@ -57,7 +57,7 @@ def test_it_compares_two_builds_on_pictures_of_its_own(bench, tmp_path):
 
 def test_it_makes_every_workload_from_a_users_pictures(bench):
     rows = bench("cpu", "--images=.")
-    assert "your own folder" in bench.said and len(rows) == 15
+    assert "your own folder" in bench.said and len(rows) == 18
     assert all(row[key] > 0 for row in rows.values() for key in FIGURES), rows
 
 
@@ -66,6 +66,11 @@ def test_it_measures_the_peers_that_are_present(bench):
     assert not rows["camera", "libvips"]["failed"] and rows["camera", "libjpeg"]["rate"] > 0
     for row in (rows[a, b] for a in ("camera", "square-png") for b in ("opencv", "pillow")):
         assert all(row[key] > 0 for key in FIGURES), row
+
+
+def test_it_measures_the_cli(bench):
+    row = bench("cli", "--images=.")["folder", "cli"]
+    assert row["rate"] > 0 and row["psnr"] > 35
 
 
 def test_it_measures_a_camera_and_a_health_checker_beside_other_clients(bench):
@@ -86,10 +91,11 @@ def test_it_measures_a_gpu(bench, tmp_path):
     script = f'[ "$1" != --probe ] || exec echo "GPU 0: a double"\nexec "{double}"'
     build = other_build(tmp_path / "double", script)
     (build / "libpinpix.so.0").symlink_to(BUILD / "libpinpix.so.0")
-    rows = bench("gpu", "device", "stages", "--workloads=small-jpeg,detector,rgb", "--images=.",
-                 "--build", build, CUDA_DOUBLE_DEVICE="card",
+    (build / "pinpix").symlink_to(ROOT / "client" / "python" / "pinpix")
+    rows = bench("gpu", "device", "stages", "--workloads=small-jpeg,detector,rgb,training",
+                 "--images=.", "--build", build, CUDA_DOUBLE_DEVICE="card",
                  LD_LIBRARY_PATH=BUILD / "tests" / "libcuda-double")  # fmt: skip
-    assert len(rows) == 5 and all(row["rate"] > 0 for row in rows.values()), rows
+    assert len(rows) == 6 and all(row["rate"] > 0 for row in rows.values()), rows
     assert rows["detector", "device"]["d2h"] == 0 < rows["rgb", "stages"]["d2h"]
 
 

@@ -7,6 +7,7 @@ from collections import namedtuple
 from machine import Absent
 
 QUALITY = 85  # the server's default
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # its mean and std
 Picture = namedtuple("Picture", "data size sampling fitted")
 
 

@@ -1,6 +1,6 @@
 """OpenCV's INTER_AREA, after a reduced decode that leaves it a factor of 2, as the others do."""
 
-from machine import CORES
+from machine import CORES, Absent
 from peers.library import QUALITY, Library, Setting
 
 
@@ -30,6 +30,8 @@ class OpenCV(Library):
         cv2 = self.cv2
         mode = self.decode_mode(picture) | cv2.IMREAD_IGNORE_ORIENTATION
         image = cv2.imdecode(self.numpy.frombuffer(picture.data, "u1"), mode)
+        if image is None:
+            raise Absent(f"OpenCV {self.version} cannot read this format")
         image = cv2.resize(image, picture.fitted, interpolation=cv2.INTER_AREA)
         format = self.params.get("format", "jpeg")
         options = {

@@ -33,6 +33,8 @@ class Pillow(Library):
         image, result = self.open(io.BytesIO(picture.data)), io.BytesIO()
         if self.params.get("color") == "gray":
             image = image.convert("L")
+        elif image.format == "GIF":  # with a palette, it would take the nearest pixel
+            image = image.convert("RGB")
         image.thumbnail(picture.fitted)
         if self.params.get("icc") == "srgb":
             image = to_srgb(image, image.info["icc_profile"])

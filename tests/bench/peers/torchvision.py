@@ -1,7 +1,7 @@
 """torchvision on the GPU: batched decode, antialiased resize and batched encode."""
 
 from machine import CORES, Absent
-from peers.library import QUALITY, Library, Setting
+from peers.library import IMAGENET, QUALITY, Library, Setting
 
 
 class Torchvision(Library):
@@ -58,3 +58,24 @@ class TorchvisionTensors(Torchvision):
 
     def read(self, result):
         return result.cpu().numpy().tobytes()
+
+
+class TorchvisionBatch(TorchvisionTensors):
+    """An ImageNet model's input, from one thread."""
+
+    LOADED = [Setting(batch=64)]
+
+    def lanes(self, setting, pictures):
+        from torchvision.transforms import v2
+
+        super().lanes(setting, pictures)
+        self.transform = v2.Compose([v2.Resize(256), v2.CenterCrop(224),
+                                     v2.ToDtype(self.torch.float32, scale=True),
+                                     v2.Normalize(*IMAGENET)])
+        return [self.batch]
+
+    def batch(self, batch):
+        images = self.io.decode_jpeg([self.files[picture] for picture in batch], device="cuda")
+        tensors = self.transform(self.torch.stack(images))
+        self.torch.cuda.synchronize()
+        return tensors
