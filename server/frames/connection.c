@@ -1,6 +1,7 @@
 /*
- * A connection takes its requests one by one. Jobs run on while it takes the next, and come back
- * through its inbox. Any other request is answered before the next is read.
+ * A connection takes its requests one by one. A job runs on while it takes the next, and comes back
+ * through its inbox. While a request waits for a buffer's room or for a dma-buf, no other is read,
+ * but replies are still sent: this client's own results may hold the memory that is needed.
  */
 #include "frames/connection.h"
 
@@ -112,7 +113,6 @@ static void on_room_ended(struct task *task)
     inbox_post(&c->inbox, &c->room_ended, end_wait_for_room);
 }
 
-/* Replies are still sent meanwhile, since this client's own results may hold the room. */
 static bool wait_for_room(struct connection *c, struct shared_buffer *s, struct error *err)
 {
     c->room_group = (struct task_group){0};
@@ -200,19 +200,11 @@ static void on_job_done(struct job *job)
     inbox_post(&f->connection->inbox, &f->message, finish_job);
 }
 
-static void submit_job(struct message *message)
+static bool wait_for_dma_bufs(struct connection *c, struct frame_job *f)
 {
-    struct frame_job *f = CONTAINER_OF(message, struct frame_job, message);
-    if (dma_turn_begin(&f->turn, &f->job.error))
-        job_submit(&f->job);
-    else
-        finish_job(message);
-}
-
-static void on_turn_granted(struct dma_turn *turn)
-{
-    struct frame_job *f = CONTAINER_OF(turn, struct frame_job, turn);
-    inbox_post(&f->connection->inbox, &f->message, submit_job);
+    while ((c->wire.is_in_the_way = !dma_turn_ask(&f->turn, c->inbox.fd)))
+        wait_for_client(c, 0);
+    return dma_turn_begin(&f->turn, &f->job.error);
 }
 
 static bool start_job(struct connection *c, struct wire_request *request, struct error *err)
@@ -236,10 +228,10 @@ static bool start_job(struct connection *c, struct wire_request *request, struct
     LIST_INSERT_HEAD(&c->jobs, f, in_flight);
     c->in_flight++;
     c->text_in_flight += f->text_size;
-    if (!is_valid)
+    if (is_valid && wait_for_dma_bufs(c, f))
+        job_submit(&f->job);
+    else
         finish_job(&f->message);
-    else if (dma_turn_ask(&f->turn, on_turn_granted))
-        submit_job(&f->message);
     return true;
 }
 
@@ -289,7 +281,7 @@ static void take_request(struct connection *c)
 
 void connection_serve(struct engine *engine, int fd)
 {
-    struct connection c = {engine, {engine, fd}, .writing = true};
+    struct connection c = {engine, {engine, .fd = fd}, .writing = true};
     if (!inbox_open(&c.inbox)) {
         connection_refuse(engine, fd,
                           &(struct error){STATUS_BUSY, "the server is out of descriptors"});
@@ -307,7 +299,7 @@ void connection_serve(struct engine *engine, int fd)
 /* A client takes a reply as the answer to its hello only if it has the hello's tag. */
 void connection_refuse(struct engine *engine, int fd, const struct error *why)
 {
-    struct connection c = {engine, {engine, fd}, .writing = true};
+    struct connection c = {engine, {engine, .fd = fd}, .writing = true};
     struct wire_request hello;
     refuse(&c, wire_receive(&c.wire, REFUSED_HELLO_MS, &hello) ? hello.head.tag : 0, why);
     wire_request_clear(&hello);

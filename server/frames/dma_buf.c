@@ -4,12 +4,12 @@
 #include <linux/dma-buf.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
 /* The turns that have been asked for and have not ended, oldest first. */
 static TAILQ_HEAD(, dma_turn) turns = TAILQ_HEAD_INITIALIZER(turns);
-static _Atomic unsigned waiting;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 void dma_turn_add(struct dma_turn *turn, int fd, bool writes)
@@ -28,32 +28,20 @@ static bool conflict(const struct dma_turn *a, const struct dma_turn *b)
     return false;
 }
 
-static bool must_wait(const struct dma_turn *turn)
-{
-    for (struct dma_turn *older = TAILQ_FIRST(&turns); older != turn;
-         older = TAILQ_NEXT(older, link))
-        if (conflict(older, turn))
-            return true;
-    return false;
-}
-
-bool dma_turn_ask(struct dma_turn *turn, void (*granted)(struct dma_turn *))
+bool dma_turn_ask(struct dma_turn *turn, int wake_fd)
 {
     if (!turn->count)
         return true;
     pthread_mutex_lock(&lock);
-    TAILQ_INSERT_TAIL(&turns, turn, link);
+    if (!turn->queued)
+        TAILQ_INSERT_TAIL(&turns, turn, link);
     turn->queued = true;
-    const bool waits = must_wait(turn);
-    turn->granted = waits ? granted : NULL;
-    waiting += waits;
+    turn->wake_fd = wake_fd;
+    const struct dma_turn *older = TAILQ_FIRST(&turns);
+    while (older != turn && !conflict(older, turn))
+        older = TAILQ_NEXT(older, link);
     pthread_mutex_unlock(&lock);
-    return !waits;
-}
-
-bool dma_turn_is_awaited(void)
-{
-    return waiting > 0;
+    return older == turn;
 }
 
 /* A result may fill only part of a cache line, so writing includes reading. */
@@ -86,12 +74,8 @@ void dma_turn_end(struct dma_turn *turn)
     pthread_mutex_lock(&lock);
     TAILQ_REMOVE(&turns, turn, link);
     turn->queued = false;
-    for (struct dma_turn *next = TAILQ_FIRST(&turns); next; next = TAILQ_NEXT(next, link)) {
-        if (next->granted && !must_wait(next)) {
-            next->granted(next);
-            next->granted = NULL;
-            waiting--;
-        }
-    }
+    for (struct dma_turn *other = TAILQ_FIRST(&turns); other; other = TAILQ_NEXT(other, link))
+        if (conflict(other, turn))
+            eventfd_write(other->wake_fd, 1);
     pthread_mutex_unlock(&lock);
 }

@@ -24,7 +24,7 @@ struct dma_turn {
         bool writes;
     } uses[FRAME_MAX_RANGES];
     unsigned count, synced;
-    void (*granted)(struct dma_turn *turn); /* set while it waits */
+    int wake_fd;
     bool queued;
     TAILQ_ENTRY(dma_turn) link;
 };
@@ -33,13 +33,10 @@ struct dma_turn {
 void dma_turn_add(struct dma_turn *turn, int fd, bool writes);
 
 /*
- * True if the turn may begin now, as one without dma-bufs always may. Otherwise `granted` is called
- * when it may: on any thread, and under a lock.
+ * Joins the queue, the first time. True if the turn may begin, as one without dma-bufs always may.
+ * Otherwise ask again once `wake_fd`, an eventfd, has been written to.
  */
-bool dma_turn_ask(struct dma_turn *turn, void (*granted)(struct dma_turn *));
-
-/* Whether any request is waiting for its turn. */
-bool dma_turn_is_awaited(void);
+bool dma_turn_ask(struct dma_turn *turn, int wake_fd);
 
 /* Hands the dma-bufs to the CPU. It waits until their devices have finished with them. */
 bool dma_turn_begin(struct dma_turn *turn, struct error *err);

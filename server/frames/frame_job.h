@@ -28,7 +28,7 @@ struct frame_job {
     /* The connection's own. */
     struct connection *connection;
     LIST_ENTRY(frame_job) in_flight;
-    struct message message; /* that its turn has come, and later that it has ended */
+    struct message message; /* that it has ended */
 };
 
 /*

@@ -9,7 +9,6 @@
 #include "admission/pace.h"
 #include "base/clock.h"
 #include "common/descriptor.h"
-#include "frames/dma_buf.h"
 
 enum { POLL_MS = 50 };
 
@@ -34,7 +33,7 @@ static bool wait_for(const struct wire *wire, short event, struct pace *pace, ss
     if (moved > 0)
         pace_note_bytes(pace, moved, now);
     const bool others_wait =
-        scheduler_memory_is_short(wire->engine->scheduler, now) || dma_turn_is_awaited();
+        scheduler_memory_is_short(wire->engine->scheduler, now) || wire->is_in_the_way;
     if (pace_must_give_way(pace, others_wait, timeout, now))
         return false;
     wire_poll(wire, &(struct pollfd){wire->fd, event, 0}, 1);

@@ -10,6 +10,7 @@
 struct wire {
     const struct engine *engine;
     int fd;
+    bool is_in_the_way; /* its request waits for a dma-buf, and others may wait behind that */
 };
 
 struct wire_request {

@@ -11,7 +11,7 @@ bool describe_open(struct job *job)
         return false;
     const struct route_request file = {.file = job->files[0],
                                        .input = job->upload,
-                                       .dropped = job->dropped,
+
                                        .outputs = job->outputs};
     struct route route;
     route_probe(&route, &file, &job->error);

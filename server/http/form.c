@@ -63,7 +63,6 @@ bool form_open(struct job *job)
     job->file_count = 0;
     if (!*request->boundary) {
         job->files[job->file_count++] = body;
-        job->dropped = request->upload.received - body.size;
         return true;
     }
     if (!read_form(request, body, &job->error) || !request->endpoint->is_batch)

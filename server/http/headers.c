@@ -161,7 +161,6 @@ static bool prepare_upload(struct request *r, struct error *err)
     r->upload.kind = backend_upload_kind(
         engine->backend, batch || r->query.src_format); /* a batch may hold frames */
     r->upload.expected = r->upload.length;
-    r->upload.keep_limit = SIZE_MAX;
     if (!upload_check_length(engine, r->upload.expected, err))
         return false;
     if (batch || !r->query.src_format)
@@ -173,8 +172,6 @@ static bool prepare_upload(struct request *r, struct error *err)
         return false;
     if (!*r->boundary && !source_check_length(&frame, &r->query, r->upload.length, err))
         return false;
-    if (!*r->boundary)
-        r->upload.keep_limit = frame.frame.size;
     /* A buffer that had to grow would copy the pixels. The margin is for a form's own lines. */
     if (!r->upload.expected)
         r->upload.expected = frame.frame.size + 4 * KIB;

@@ -135,7 +135,6 @@ static bool take_piece(struct request *r, struct bytes piece)
          upload_set_aside(&r->upload, piece)))
         return true;
     suspend(r);
-    r->upload.allocation.task.finish = on_allocated;
     allocation_start(&r->upload.allocation);
     return false;
 }
@@ -202,6 +201,9 @@ mhd_result request_handle(void *context, struct MHD_Connection *connection, cons
     r->job.engine = r->server->engine;
     r->job.began = clock_ms();
     r->upload.job = &r->job;
+    r->upload.allocation.engine = r->job.engine;
+    r->upload.allocation.task.group = &r->job.group;
+    r->upload.allocation.task.finish = on_allocated;
     return begin(r, headers_target_path(path), method);
 }
 

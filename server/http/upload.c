@@ -12,9 +12,8 @@
 #define SECOND_GUESS (8 * MIB)
 
 /*
- * While the pool has no room, this much of a body is set aside before it may wait for some. So a
- * client that stalls at once never joins the queue, and the pace of any other is known when it
- * does.
+ * While the pool has no room, an upload sets this much aside before it waits for some. So a client
+ * that stalls at once never joins the queue, and we know how fast any other is when it does.
  */
 #define FIRST_BYTES (48 * KIB)
 enum { FAST_START_MS = 200 };
@@ -43,11 +42,11 @@ static size_t guess_size(const struct job *job)
 /* The size of the buffer that the piece calls for, or 0 if the present one will do. */
 static size_t next_size(const struct upload *u, struct bytes piece)
 {
-    const size_t need = MIN(u->size + u->aside_size + piece.size, u->keep_limit);
+    const size_t need = u->received + piece.size;
     if (need <= (u->job->upload ? u->job->upload->capacity : 0))
         return 0;
     const size_t guess = need <= u->expected ? u->expected : MAX(need, guess_size(u->job));
-    return MIN(guess, MIN(u->keep_limit, u->job->engine->config.max_body));
+    return MIN(guess, u->job->engine->config.max_body);
 }
 
 static bool has_first_bytes(const struct upload *u, struct bytes piece)
@@ -86,9 +85,7 @@ static enum verdict try_next_buffer(struct upload *u, struct bytes piece)
 {
     struct job *job = u->job;
     struct allocation *a = &u->allocation;
-    a->engine = job->engine;
     a->need = (struct buffer_need){u->kind, next_size(u, piece), &u->next_buffer};
-    a->task.group = &job->group;
     a->task.max_wait = job->max_wait;
     a->task.memory = (struct memory_request){SHARE_CLIENTS, .into = &job->memory,
                                              .held = &job->memory, .is_quick = is_quick(u, piece)};
@@ -97,12 +94,11 @@ static enum verdict try_next_buffer(struct upload *u, struct bytes piece)
 
 static void append(struct upload *u, struct bytes bytes)
 {
-    const size_t kept = MIN(bytes.size, u->keep_limit - u->size);
-    if (kept && u->kind == MEMORY_GPU_VISIBLE)
-        copy_for_device(u->job->upload->data + u->size, bytes.data, kept);
-    else if (kept)
-        memcpy(u->job->upload->data + u->size, bytes.data, kept);
-    u->size += kept;
+    if (bytes.size && u->kind == MEMORY_GPU_VISIBLE)
+        copy_for_device(u->job->upload->data + u->size, bytes.data, bytes.size);
+    else if (bytes.size)
+        memcpy(u->job->upload->data + u->size, bytes.data, bytes.size);
+    u->size += bytes.size;
 }
 
 bool upload_set_aside(struct upload *u, struct bytes piece)
@@ -135,10 +131,10 @@ bool upload_take(struct upload *u, struct bytes piece)
     while (!err->status && next_size(u, piece)) {
         if (u->next_buffer) {
             move_to_next_buffer(u);
-        } else if (u->allocation.engine && allocation_error(&u->allocation)->status) {
+        } else if (allocation_error(&u->allocation)->status) {
             *err = *allocation_error(&u->allocation);
-            err->status =
-                err->status == STATUS_TOO_MANY_PIXELS ? STATUS_BODY_TOO_LARGE : err->status;
+            if (err->status == STATUS_TOO_MANY_PIXELS)
+                err->status = STATUS_BODY_TOO_LARGE;
         } else {
             const enum verdict verdict = try_next_buffer(u, piece);
             if (verdict == MUST_WAIT)

@@ -5,12 +5,11 @@
 #include "pipeline/job.h"
 
 struct upload {
-    /* Set these first. */
+    /* Set these first, and the allocation's engine, group and finish(). */
     struct job *job; /* gets the buffer at the first byte; or an error */
     enum memory_kind kind;
-    uint64_t length;   /* as the headers give it; 0 if the body is chunked */
-    size_t expected;   /* what to make room for; 0 if unknown */
-    size_t keep_limit; /* bytes beyond these are dropped, as after a raw frame */
+    uint64_t length; /* as the headers give it; 0 if the body is chunked */
+    size_t expected; /* what to make room for; 0 if unknown */
 
     size_t size;       /* bytes in the buffer */
     uint64_t received; /* counted by the caller, whether they were kept or not */

@@ -27,7 +27,6 @@ static struct route_request request_for(const struct job *job, unsigned index)
         .load = present_load(job->engine),
         .file = job->files[index],
         .input = job->upload ? job->upload : job->shared_input,
-        .dropped = job->dropped,
         .outputs = job->outputs,
         .destinations = job->destinations,
         .output_count = job->output_count,
@@ -43,19 +42,11 @@ void file_clear(struct file *f)
         scheduler_release(engine->scheduler, &f->memory, NULL, 0);
 }
 
-static bool uses_gpu_codec(const struct route *route)
-{
-    FOR_OPERATIONS (op, route)
-        if (op->processor == ON_GPU && op->codec)
-            return true;
-    return false;
-}
-
 static void plan_again(struct file *f)
 {
     file_clear(f);
     f->state = FILE_NEW;
-    f->next = 0;
+    f->next = f->failed = 0;
 }
 
 /* The stats keep the time and the bytes of what was in vain, for one of the results. */
@@ -66,7 +57,6 @@ static void fall_back(struct file *f, const struct operation *failed)
         if (op->results & results & -results)
             stats_add(&f->spent, &op->stats);
     f->spent.fallback = failed->stats.fallback;
-    f->gpu_codec_was_too_large = false;
     f->request.limits = 0;
     f->request.left_to_cpu |=
         failed->kind == OPERATION_ENCODE ? encoder_bit(failed->plan) : DECODER_BIT;
@@ -82,7 +72,6 @@ static void try_next_route(struct file *f, const struct error *refusal)
     unsigned *limits = &f->request.limits;
     if (f->refusal.status != STATUS_BUSY)
         f->refusal = *refusal;
-    f->gpu_codec_was_too_large |= uses_gpu_codec(&f->route);
     *limits += backend_has_gpu(f->request.backend) ? 1 : WITHOUT_CODEC_WORK;
     if (*limits <= (f->refusal.status == STATUS_BUSY ? WITHOUT_CODEC_WORK - 1 : ALL_LIMITS)) {
         plan_again(f);
@@ -96,10 +85,10 @@ static void try_next_route(struct file *f, const struct error *refusal)
 static void use_buffers(struct file *f, const struct buffer_need *needs, size_t count)
 {
     route_use_buffers(&f->route);
-    f->pool_hit = !f->request.input->fresh;
+    f->spent.pool_hit = !f->request.input->fresh;
     for (size_t i = 0; i < count; i++)
-        f->pool_hit &= !*needs[i].buffer || !(*needs[i].buffer)->fresh;
-    if (f->gpu_codec_was_too_large && !uses_gpu_codec(&f->route))
+        f->spent.pool_hit &= !*needs[i].buffer || !(*needs[i].buffer)->fresh;
+    if (f->request.limits & WITHOUT_GPU_CODECS) /* the same route with them did not fit */
         f->spent.fallback = "pool_size";
     f->state = FILE_HAS_BUFFERS;
 }
@@ -126,9 +115,9 @@ static enum need take_buffers(struct file *f)
             return NEEDS_CPU;
     }
 
+    const bool is_quick = fmin(task->cost, task->max_wait) <= QUICK_MS;
     const struct memory_request request = {SHARE_WORK, .into = &f->memory, .held = &f->job->memory,
-                                           .is_quick =
-                                               fmin(task->cost, task->max_wait) <= QUICK_MS};
+                                           .is_quick = is_quick};
     struct error err;
     const enum verdict verdict =
         engine_take_buffers(f->job->engine, task, &request, needs, count, &err);
@@ -154,19 +143,9 @@ enum need file_prepare(struct file *f)
     return need;
 }
 
-/* Whether any result that needs the operation can still be made. */
-static bool is_needed(const struct route *route, const struct operation *op)
-{
-    FOR_OUTPUTS (o, route)
-        if (op->results >> (o - route->outputs) & 1 && !o->error.status)
-            return true;
-    return false;
-}
-
 /* Moves past operations that have run, or failed with `err`. False if the file has fallen back. */
 static bool move_past(struct file *f, const struct chain *done, const struct error *err)
 {
-    struct route *route = &f->route;
     f->next += done->count;
     f->task.deadline = INFINITY;
     FOR_OPERATIONS (op, done) {
@@ -174,9 +153,11 @@ static bool move_past(struct file *f, const struct chain *done, const struct err
             fall_back(f, op);
             return false;
         }
-        FOR_OUTPUTS (o, route)
-            if (op->results >> (o - route->outputs) & 1 && !o->error.status && err->status)
-                o->error = *err;
+        const unsigned failed = err->status ? op->results & ~f->failed : 0;
+        for (unsigned i = 0; failed >> i; i++)
+            if (failed >> i & 1)
+                f->route.outputs[i].error = *err;
+        f->failed |= failed;
     }
     return true;
 }
@@ -202,8 +183,8 @@ enum need file_run(struct file *f)
 {
     struct engine *engine = f->job->engine;
     const atomic_bool *stopped = &f->job->group.stopped;
-    const struct chain from_gpu = f->chain;
-    f->chain.count = 0;
+    const struct chain from_gpu = f->task.chain;
+    f->task.chain.count = 0;
     if (from_gpu.count && !move_past(f, &from_gpu, &f->task.gpu_error))
         return NEEDS_CPU;
 
@@ -211,7 +192,7 @@ enum need file_run(struct file *f)
         struct operation *op = &f->route.operations[f->next];
         struct chain done = {op, .count = 1};
         struct error err = {0};
-        if (!is_needed(&f->route, op)) {
+        if (!(op->results & ~f->failed)) {
             f->next++;
             continue;
         }
@@ -221,8 +202,7 @@ enum need file_run(struct file *f)
         } else if (op->processor == ON_GPU) {
             done = route_chain(&f->route, op);
             if (backend_prepare(engine->backend, &done, &err)) {
-                f->chain = done;
-                f->task.chain = &f->chain;
+                f->task.chain = done;
                 return NEEDS_GPU;
             }
         } else if (from_gpu.count) { /* this thread has no core */

@@ -25,11 +25,10 @@ struct file {
     struct route route;
     struct reservation memory;
     struct error refusal; /* of memory, for the routes that it has tried */
-    bool gpu_codec_was_too_large;
-    bool pool_hit;
-    unsigned next;      /* the operation that runs next */
-    struct chain chain; /* while it is with the GPU; else its count is 0 */
-    struct stats spent; /* on a route that had to be given up, with its `fallback` */
+    unsigned next;        /* the operation that runs next */
+    unsigned failed;      /* a bit for each result of which an operation has failed */
+    struct stats
+        spent; /* what all its results share: `pool_hit`, and any route that was given up */
 };
 
 /* Plans the route and takes its buffers, or sets `error`. NEEDS_NOTHING once that is done. */

@@ -34,7 +34,6 @@ struct job {
     double began;              /* clock_ms() when the request's headers had arrived */
     double max_wait;           /* milliseconds */
     uint64_t host_copied;      /* while receiving a raw frame */
-    uint64_t dropped;          /* bytes after a raw frame, which were received and not kept */
 
     /*
      * In place of an upload, a range of a client's buffer that is the one file. A raw frame is read

@@ -30,7 +30,6 @@ static void add_up_stats(const struct file *f, unsigned index, struct result *re
 
     stats->received = job->shared_input ? 0 : f->request.file.size;
     stats->host_copied += job->shared_input || !f->route.codec ? job->host_copied : 0;
-    stats->pool_hit = f->pool_hit;
     stats->warnings[WARNING_FIRST_FRAME_ONLY] = f->route.source.has_more_frames;
     stats->ms[STAGE_RECEIVE] = job->submitted - job->began;
     stats->ms[STAGE_QUEUE] = f->task.ready - job->submitted + f->task.waited;

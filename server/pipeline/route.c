@@ -18,7 +18,7 @@ static bool probe_frame(struct route *r, struct error *err)
                     r->file.size);
     /* A client's shared buffer may well be larger than the frame in it. */
     return request->input->origin != ORIGIN_POOL ||
-           source_check_length(source, request->outputs, r->file.size + request->dropped, err);
+           source_check_length(source, request->outputs, r->file.size, err);
 }
 
 bool route_probe(struct route *r, const struct route_request *request, struct error *err)

@@ -42,7 +42,6 @@ struct route_request {
 
     struct bytes file;
     struct buffer *input; /* holds the file */
-    uint64_t dropped;     /* bytes after a raw frame, which were received and not kept */
 
     const struct params *outputs;
     struct buffer *const *destinations; /* for each output, the client's buffer for it, or NULL */

@@ -87,7 +87,7 @@ void stream_queue_init(struct stream_queue *q, unsigned stream_count,
 
 void stream_queue_add(struct stream_queue *q, struct task *task)
 {
-    task->pixels = chain_pixels(task->chain);
+    task->pixels = chain_pixels(&task->chain);
     insert_by_due_time(&q->waiting, task,
                        (double)task->pixels / (double)q->tuning.lone_pixels_per_ms);
 }
@@ -119,7 +119,7 @@ bool stream_queue_start(struct stream_queue *q, struct assignment *given)
         next = TAILQ_NEXT(task, in_queue);
         const bool suits =
             is_large(q, task) == given->is_large && (!pixels || pixels + task->pixels <= most);
-        if (!suits || !batch_add(&given->batch, task->chain))
+        if (!suits || !batch_add(&given->batch, &task->chain))
             continue;
         pixels += task->pixels;
         given->tasks[given->batch.count - 1] = task;

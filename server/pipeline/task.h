@@ -29,7 +29,7 @@ struct task {
     double ready;    /* clock_ms() when it first could have started */
     double max_wait; /* its job's, in milliseconds */
     double deadline; /* if it is waiting then, its group is stopped; INFINITY once it has begun */
-    struct chain *chain;          /* for NEEDS_GPU */
+    struct chain chain;           /* for NEEDS_GPU */
     struct memory_request memory; /* for NEEDS_MEMORY */
 
     /*

@@ -55,7 +55,6 @@ static bool submit_by(double deadline, unsigned seed)
     *r = (struct request){.task = {.group = &r->group,
                                    .ready = (double)count,
                                    .deadline = deadline,
-                                   .chain = &r->steps.chain,
                                    .run = run,
                                    .finish = finish}};
     if (seed)
@@ -68,6 +67,7 @@ static bool submit_by(double deadline, unsigned seed)
     if (seed)
         memcpy(r->steps.input.buffer->data, t->source, t->plan.decode.layout.size);
     require(backend_prepare(backend, &r->steps.chain, &err));
+    r->task.chain = r->steps.chain;
 
     const unsigned running = scheduler_load(scheduler).tasks[TASK_RUNNING][NEEDS_GPU];
     scheduler_submit(scheduler, &r->task, NEEDS_GPU);
