@@ -54,15 +54,31 @@ KERNEL_CHECK := $(call objects,tests/kernels/kernels.c tests/kernels/device.c) $
 JPEG_CHECK := $(call objects,tests/kernels/device.c $(wildcard tests/kernels/jpeg*.c) \
 	$(JPEG_SETUP)) $(REFERENCE) $(CORE)
 KERNELS := $(call objects,$(CUDA_KERNEL_SOURCES))
-EMULATOR := $(call objects,tests/kernels/emulator.cpp)
+emulated = $(call objects,tests/kernels/emulator.cpp $(addprefix emulated/,$(1)))
+EMULATOR := $(call emulated,$(CUDA_KERNEL_SOURCES))
 $(EMULATOR): WARNINGS += -Wno-unknown-pragmas -Wno-shadow -Wno-maybe-uninitialized \
 	-fno-strict-aliasing -U_FORTIFY_SOURCE -fcf-protection=none -fno-ipa-ra
+
+$(BUILD)/obj/emulated/%.cu.o: %.cu $(SETTINGS)
+	$(call say,CXX)$(CXX) $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) -include tests/kernels/emulator.hpp \
+		-MMD -MP -c -o $@ -x c++ $<
 
 $(T)/check-kernels: $(KERNEL_CHECK) $(KERNELS)
 	$(call link,$(CUDA_LIBS))
 
 $(T)/check-jpeg: $(JPEG_CHECK) $(KERNELS)
 	$(call link,$(SERVER_LIBS) $(CUDA_LIBS))
+
+PNG_DECODING := $(call objects,tests/kernels/device.c tests/kernels/png_decoding.c \
+	server/backend/cuda/png/decode_setup.c) $(CORE)
+
+$(T)/check-png-decode: $(call objects,tests/kernels/png_decode.c) $(PNG_DECODING) \
+		$(call objects,server/backend/cuda/png/decode.cu)
+	$(call link,$(SERVER_LIBS) $(CUDA_LIBS))
+
+$(T)/check-emulated-png-decode: $(call objects,tests/kernels/png_decode.c) $(PNG_DECODING) \
+		$(call emulated,server/backend/cuda/png/decode.cu)
+	$(call link,$(SERVER_LIBS))
 
 $(T)/check-chains: $(call objects,tests/kernels/chains.c) $(REFERENCE) $(GPU) $(CORE)
 	$(call link,$(SERVER_LIBS) $(CUDA_LIBS))

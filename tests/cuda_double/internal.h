@@ -82,4 +82,20 @@ int stream_multiprocessors(cudaStream_t stream);
 void stream_queue(cudaStream_t stream, void (*run)(cudaStream_t, void *), const void *argument,
                   size_t size);
 
+/* kernels.c */
+
+/* Items are read from device memory when the stream gets to them, so a late or short copy shows. */
+struct queued {
+    void (*run)(cudaStream_t stream, void *item);
+    const void *items;
+    size_t item_size;
+    unsigned count;
+};
+
+struct launch_context;
+cudaError_t queue_items(const struct launch_context *context, struct queued queued);
+
+/* As resolve(), for what must lie in device memory. */
+void *on_device(cudaStream_t stream, const void *address, size_t size);
+
 #endif

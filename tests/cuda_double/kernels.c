@@ -9,15 +9,7 @@
 #include "reference/jpeg_reference.h"
 #include "reference/reference.h"
 
-/* Items are read from device memory when the stream gets to them, so a late or short copy shows. */
-struct queued {
-    void (*run)(cudaStream_t stream, void *item);
-    const void *items;
-    size_t item_size;
-    unsigned count;
-};
-
-static void *on_device(cudaStream_t stream, const void *address, size_t size)
+void *on_device(cudaStream_t stream, const void *address, size_t size)
 {
     if ((uintptr_t)address % 8 || !is_device_memory(address))
         violation("what kernels read many times belongs in aligned device memory");
@@ -33,7 +25,7 @@ static void run_items(cudaStream_t stream, void *argument)
     managed_count_kernels(-1);
 }
 
-static cudaError_t queue_items(const struct launch_context *context, struct queued q)
+cudaError_t queue_items(const struct launch_context *context, struct queued q)
 {
     if (context->multiprocessors != stream_multiprocessors(context->stream))
         violation("a launch was sized for %d multiprocessors, but its stream has %d",

@@ -56,3 +56,16 @@ struct launch_context device_launch_context(int multiprocessors, unsigned *launc
     *launches = 0;
     return (struct launch_context){NULL, multiprocessors, launches};
 }
+
+struct bytes read_file(const char *path)
+{
+    FILE *file = fopen(path, "rb");
+    const long size = file && fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
+    uint8_t *data = size > 0 && fseek(file, 0, SEEK_SET) == 0 ? malloc(size) : NULL;
+    if (!data || fread(data, size, 1, file) != 1) {
+        printf("cannot read %s\n", path);
+        exit(EXIT_FAILURE);
+    }
+    fclose(file);
+    return (struct bytes){data, size};
+}

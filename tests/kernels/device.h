@@ -2,7 +2,7 @@
 #ifndef PINPIX_TESTS_KERNELS_DEVICE_H
 #define PINPIX_TESTS_KERNELS_DEVICE_H
 
-#include "backend/cuda/jpeg/kernels.h"
+#include "backend/cuda/kernels.h"
 
 /* False, after printing a skip, if there is no GPU. */
 bool device_is_there(const char *check);
@@ -20,5 +20,8 @@ void device_free_all(void);
 
 /* Launches on the default stream, as if on a GPU of this size, and counts them from 0. */
 struct launch_context device_launch_context(int multiprocessors, unsigned *launches);
+
+/* Allocated, in host memory. */
+struct bytes read_file(const char *path);
 
 #endif

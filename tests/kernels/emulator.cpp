@@ -3,18 +3,12 @@
  * alignment sanitizers. Each CUDA thread is a coroutine that runs until it meets a barrier.
  * Threads run in order, then in reverse, so a missing barrier shows as a wrong result.
  */
-#include <cuda_runtime_api.h>
-#include <vector_functions.h>
+#include "kernels/emulator.hpp"
 
-#include <cstdint>
-#include <cstdlib>
-#include <cstring>
 #include <ucontext.h>
 
-#undef __shared__
-#undef __launch_bounds__
-#define __shared__ static
-#define __launch_bounds__(...)
+uint3 threadIdx, blockIdx;
+dim3 gridDim;
 
 namespace
 {
@@ -33,8 +27,6 @@ struct Thread {
 
 constexpr unsigned BLOCK = 256, WARP = 32;
 
-uint3 threadIdx, blockIdx;
-dim3 gridDim;
 Thread threads[BLOCK];
 void *scheduler[5];
 Barrier block_barrier, warp_barriers[BLOCK / WARP];
@@ -62,6 +54,8 @@ void wait_at(Barrier &barrier, unsigned members)
     switch_to(scheduler, self.resume);
 }
 
+} // namespace
+
 void __syncthreads()
 {
     wait_at(block_barrier, BLOCK);
@@ -83,56 +77,8 @@ uint32_t __shfl_sync(unsigned, uint32_t value, int from)
     return set[threadIdx.x / WARP * WARP + from % WARP];
 }
 
-uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift)
-{
-    return uint32_t((uint64_t(high) << 32 | low) >> shift % 32);
-}
-
-uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t order)
-{
-    uint32_t result = 0;
-    for (int i = 0; i < 4; i++)
-        result |= uint32_t((uint64_t(high) << 32 | low) >> (order >> 4 * i & 7) * 8 & 255) << 8 * i;
-    return result;
-}
-
-uint32_t __popc(uint32_t value)
-{
-    return __builtin_popcount(value);
-}
-
-/* Threads are never interrupted between barriers, so these need nothing special. */
-uint32_t atomicAdd(uint32_t *to, uint32_t value)
-{
-    return (*to += value) - value;
-}
-
-void atomicMin(uint32_t *to, uint32_t value)
-{
-    *to = value < *to ? value : *to;
-}
-
-void atomicMax(uint32_t *to, uint32_t value)
-{
-    *to = value > *to ? value : *to;
-}
-
-template <typename T>
-T __ldg(const T *from)
-{
-    return *from;
-}
-
-} // namespace
-
-#include "backend/cuda/jpeg/decode.cu" // NOLINT(bugprone-suspicious-include)
-#include "backend/cuda/jpeg/encode.cu" // NOLINT(bugprone-suspicious-include)
-#include "backend/cuda/steps.cu"       // NOLINT(bugprone-suspicious-include)
-
 namespace
 {
-
-static_assert(THREADS == BLOCK, "the emulator runs blocks of one size");
 
 /* Every kernel takes one pointer. */
 void (*kernel)(void *);

@@ -274,17 +274,6 @@ static void check_damaged(const char *name, struct bytes file)
     free(copy);
 }
 
-static struct bytes read_file(const char *path)
-{
-    FILE *file = fopen(path, "rb");
-    uint8_t *data = allocate(16 * MIB);
-    const size_t size = file ? fread(data, 1, 16 * MIB, file) : 0;
-    record_check(size > 0, "cannot read %s", path);
-    if (file)
-        fclose(file);
-    return (struct bytes){data, size};
-}
-
 /* Its curves are random, so that any wrong sample shows. Its matrix clips at both ends. */
 static void make_up_profile(void)
 {

@@ -2,6 +2,7 @@
 #ifndef PINPIX_TESTS_KERNELS_JPEG_H
 #define PINPIX_TESTS_KERNELS_JPEG_H
 
+#include "backend/cuda/jpeg/kernels.h"
 #include "backend/cuda/jpeg/setup.h"
 #include "codec/jpeg/baseline.h"
 #include "codec/jpeg/decode.h"

@@ -2,6 +2,7 @@
 
 #include <png.h>
 
+#include "base/heap.h"
 #include "codec/checks.h"
 #include "codec/cicp.h"
 #include "codec/hdr.h"
@@ -150,27 +151,55 @@ bool png_probe(struct bytes file, struct source *source, struct error *err)
     return ok;
 }
 
-/* The colour of each value of a sample, if samples are indices or greys of under 8 bits. */
-static void read_palette(const struct reader *r, struct palette *palette)
+static void read_colors(const struct reader *r, const struct decode *decode, struct png_colors *to)
 {
-    palette_init(palette);
-    if (png_get_color_type(r->png, r->info) != PNG_COLOR_TYPE_PALETTE) {
-        const int bits = png_get_bit_depth(r->png, r->info);
-        const int white = bits == 1 ? 1 : bits == 2 ? 3 : 15;
-        for (int i = 0; i <= white; i++)
-            memset(palette->colors[i], levels_to_byte(levels_between(0, white), i), 3);
+    const int bits = png_get_bit_depth(r->png, r->info), white = (1 << bits) - 1;
+    png_colorp colors;
+    png_bytep alphas = NULL;
+    png_color_16p key = NULL;
+    int count = 0;
+    *to = (struct png_colors){.levels = decode_levels(decode, levels_between(0, UINT16_MAX))};
+    palette_init(&to->palette);
+    png_get_tRNS(r->png, r->info, &alphas, &count, &key);
+
+    const int type = png_get_color_type(r->png, r->info);
+    if (type == PNG_COLOR_TYPE_PALETTE) {
+        for (int i = 0; i < count; i++)
+            to->palette.colors[i][3] = alphas[i];
+        if (png_get_PLTE(r->png, r->info, &colors, &count))
+            for (int i = 0; i < count; i++)
+                memcpy(to->palette.colors[i], &colors[i], 3);
         return;
     }
 
-    png_colorp colors;
-    png_bytep alphas;
-    int count;
-    if (png_get_PLTE(r->png, r->info, &colors, &count))
-        for (int i = 0; i < count; i++)
-            memcpy(palette->colors[i], &colors[i], 3);
-    if (png_get_tRNS(r->png, r->info, &alphas, &count, NULL))
-        for (int i = 0; i < count; i++)
-            palette->colors[i][3] = alphas[i];
+    if (key) {
+        to->transparent[0] = (type == PNG_COLOR_TYPE_GRAY ? key->gray : key->red) & white;
+        to->transparent[1] = key->green & white;
+        to->transparent[2] = key->blue & white;
+    }
+    for (int i = 0; bits < 8 && i <= white; i++) {
+        memset(to->palette.colors[i], 255 * i / white, 3);
+        to->palette.colors[i][3] = i == to->transparent[0] ? 0 : 255;
+    }
+}
+
+static bool fill_colors(struct reader *r, const struct decode *decode, struct png_colors *colors)
+{
+    if (setjmp(png_jmpbuf(r->png)))
+        return false;
+    read_header(r);
+    read_colors(r, decode, colors);
+    return true;
+}
+
+bool png_read_colors(struct bytes file, const struct decode *decode, struct png_colors *colors,
+                     struct error *err)
+{
+    struct reader r;
+    heap_guard_begin(SIZE_MAX); /* libpng leaves out a tRNS for which it has no memory */
+    const bool ok = reader_open(&r, file, err) && fill_colors(&r, decode, colors);
+    png_destroy_read_struct(&r.png, &r.info, NULL);
+    return heap_guard_end() == HEAP_SUFFICED ? ok : FAIL(err, STATUS_INTERNAL, "out of memory");
 }
 
 /* Takes the place of png_set_scale_16() for grey with a window. It narrows the row in place. */
@@ -241,9 +270,9 @@ static bool read_pixels(struct reader *r, struct decoding *d, struct error *err)
     read_header(r);
 
     const struct png_cicp cicp = png_metadata_cicp(d->file);
-    struct palette palette;
-    read_palette(r, &palette);
-    if (!cicp_is_hdr(cicp.transfer) && png_quick_decode(d, &palette))
+    struct png_colors colors;
+    read_colors(r, d->decode, &colors);
+    if (!cicp_is_hdr(cicp.transfer) && png_quick_decode(d, &colors))
         return true;
 
     if (!png_check_pixel_data(d->file, inflated_size(r), d->cancelled, err))

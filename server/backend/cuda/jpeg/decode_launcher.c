@@ -50,12 +50,8 @@ static bool prepare(struct operation *op, uint8_t *tables, struct error *err)
         copy_for_device(tables, (const uint8_t *)&scan, sizeof scan);
     }
 
-    if (op->plan->decode.to_srgb) {
-        struct srgb_tables *srgb = (struct srgb_tables *)(tables + sizeof scan);
-        copy_for_device((uint8_t *)&srgb->profile, (const uint8_t *)source->source->matrix_profile,
-                        sizeof srgb->profile);
-        copy_for_device(srgb->curve.samples, srgb_curve()->samples, sizeof srgb->curve);
-    }
+    if (op->plan->decode.to_srgb)
+        srgb_tables_write(tables + sizeof scan, source->source->matrix_profile, srgb_curve());
     return true;
 }
 

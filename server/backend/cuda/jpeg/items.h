@@ -8,8 +8,9 @@
 #ifndef PINPIX_BACKEND_CUDA_JPEG_ITEMS_H
 #define PINPIX_BACKEND_CUDA_JPEG_ITEMS_H
 
+#include "backend/cuda/srgb_tables.h"
+#include "backend/cuda/work_area.h"
 #include "image/jpeg_codes.h"
-#include "image/srgb.h"
 #include "image/view.h"
 
 enum {
@@ -44,9 +45,6 @@ enum fallback {
     FALLBACK_OUTPUT_SIZE,     /* the encoded stream outgrew its buffer */
 };
 
-/* The part of an item's work area at one of its offsets. */
-#define ITEM_AT(item, type, field) ((type *)((item)->work + (item)->field))
-
 /* A subsequence of empty MCUs that begins at one bit of such an MCU; see flat.h. */
 struct flat_phase {
     uint64_t bits;   /* its first 64 */
@@ -64,11 +62,6 @@ struct __attribute__((aligned(16))) decode_tables {
     struct code_tables codes;
     int steps[3][64]; /* aligned to 16 */
     struct flat_table flat;
-};
-
-struct __attribute__((aligned(16))) srgb_tables {
-    struct matrix_profile profile;
-    struct srgb_curve curve;
 };
 
 /*

@@ -10,14 +10,6 @@
 #define MAX_DATA_SIZE (256 * MIB)
 enum { MAX_ENCODED_BLOCKS = 1 << 21 };
 
-/* Appends a part to a work area, and returns its offset. */
-static size_t append_part(size_t *used, size_t size)
-{
-    const size_t offset = *used;
-    *used += ROUND_UP(size, 256);
-    return offset;
-}
-
 bool decode_is_possible(const struct jpeg_header *header, size_t data_size)
 {
     /*
@@ -69,7 +61,7 @@ static void add_planes(struct decode_item *item, const struct jpeg_header *heade
         c->plane.offset =
             item->layout.format != PIXEL_RGB
                 ? item->pixels + item->layout.planes[i].offset
-                : append_part(&item->work_size, c->plane.pitch * ROUND_UP((size_t)height, 8));
+                : work_area_append(&item->work_size, c->plane.pitch * ROUND_UP((size_t)height, 8));
     }
     /* libjpeg repeats samples at 1/8 size, and in chroma planes of only one or two columns. */
     item->smooth = shrink < 8 && (item->chroma_x == 2 ? item->component[1].plane.row_bytes > 2
@@ -91,7 +83,7 @@ static void begin_item(struct decode_item *item, const struct jpeg_header *heade
         .layout = *layout,
     };
     /* The last blocks of a grey picture may reach 7 rows below it. */
-    item->pixels = append_part(&item->work_size, layout->size + 7 * layout->planes[0].pitch);
+    item->pixels = work_area_append(&item->work_size, layout->size + 7 * layout->planes[0].pitch);
     add_planes(item, header, decode->shrink);
 }
 
@@ -104,7 +96,7 @@ static void add_coefficients(struct decode_item *item, size_t *used)
         const uint32_t blocks = i ? 1 : item->luma_x * item->luma_y; /* in an MCU */
         c->kept = c->side == 1 ? 1 : 64;
         const size_t size = c->kept * sizeof(int16_t);
-        c->coefficients = append_part(used, size * blocks * item->mcu_count);
+        c->coefficients = work_area_append(used, size * blocks * item->mcu_count);
         for (uint32_t b = 0; b < blocks; b++)
             *stored++ = (struct stored_block){c->coefficients + b * size, blocks * size, c->kept};
     }
@@ -130,14 +122,14 @@ size_t decode_item_make(struct decode_item *item, const struct jpeg_header *head
 
     const size_t subsequences = (size_t)item->sequence_count * SEQUENCE_LENGTH;
     size_t used = item->work_size;
-    item->file = append_part(&used, (size_t)item->chunk_count * JPEG_CHUNK + 1);
-    item->stream = append_part(&used, (subsequences * SUBSEQUENCE_WORDS + READ_AHEAD_WORDS) *
-                                          sizeof(uint32_t));
-    item->chunks = append_part(&used, item->chunk_count * sizeof(struct chunk));
-    item->restarts = append_part(&used, item->restart_count * sizeof(uint32_t));
-    item->subsequences = append_part(&used, subsequences * sizeof(struct subsequence));
-    item->flat_runs = append_part(&used, subsequences);
-    item->sequences = append_part(&used, item->sequence_count * sizeof(struct sequence));
+    item->file = work_area_append(&used, (size_t)item->chunk_count * JPEG_CHUNK + 1);
+    item->stream = work_area_append(&used, (subsequences * SUBSEQUENCE_WORDS + READ_AHEAD_WORDS) *
+                                               sizeof(uint32_t));
+    item->chunks = work_area_append(&used, item->chunk_count * sizeof(struct chunk));
+    item->restarts = work_area_append(&used, item->restart_count * sizeof(uint32_t));
+    item->subsequences = work_area_append(&used, subsequences * sizeof(struct subsequence));
+    item->flat_runs = work_area_append(&used, subsequences);
+    item->sequences = work_area_append(&used, item->sequence_count * sizeof(struct sequence));
     add_coefficients(item, &used);
     return item->work_size = used;
 }
@@ -185,12 +177,12 @@ size_t encode_item_make(struct encode_item *item, const struct layout *layout, b
     const size_t room =
         ROUND_UP((size_t)item->group_count * GROUP_BLOCKS * STREAM_BYTES_PER_BLOCK, JPEG_CHUNK);
     size_t used = 0;
-    item->pixels = append_part(&used, layout->size);
-    item->coefficients = append_part(&used, slots * 64 * sizeof(int16_t));
-    item->blocks = append_part(&used, slots * sizeof(struct coded_block));
-    item->group_bits = append_part(&used, item->group_count * sizeof(uint32_t));
-    item->stream = append_part(&used, room);
-    item->chunks = append_part(&used, room / JPEG_CHUNK * sizeof(uint32_t));
+    item->pixels = work_area_append(&used, layout->size);
+    item->coefficients = work_area_append(&used, slots * 64 * sizeof(int16_t));
+    item->blocks = work_area_append(&used, slots * sizeof(struct coded_block));
+    item->group_bits = work_area_append(&used, item->group_count * sizeof(uint32_t));
+    item->stream = work_area_append(&used, room);
+    item->chunks = work_area_append(&used, room / JPEG_CHUNK * sizeof(uint32_t));
     return item->work_size = used;
 }
 

@@ -16,10 +16,10 @@ size_t png_quick_encode_work(const struct layout *layout)
     return 0;
 }
 
-bool png_quick_decode(struct decoding *decoding, const struct palette *palette)
+bool png_quick_decode(struct decoding *decoding, const struct png_colors *colors)
 {
     (void)decoding;
-    (void)palette;
+    (void)colors;
     return false;
 }
 

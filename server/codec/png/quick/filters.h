@@ -1,23 +1,15 @@
-/*
- * PNG's row filters. A filtered row is a byte that names its filter, and then each of the row's
- * bytes less a prediction. That is made from the same byte of three pixels: the one to the left,
- * the one above, and the one in the corner between those. Outside the picture they are 0.
- */
+/* PNG's row filters on whole rows, with vectors. */
 #ifndef PINPIX_CODEC_PNG_QUICK_FILTERS_H
 #define PINPIX_CODEC_PNG_QUICK_FILTERS_H
 
-#include <stdbool.h>
-
-#include "common/util.h"
-
-enum row_filter { ROW_NONE, ROW_SUB, ROW_UP, ROW_AVERAGE, ROW_PAETH };
+#include "codec/png/predict.h"
 
 /* Rows that are not filtered. */
 struct png_rows {
     uint8_t *data;
     size_t pitch, row_bytes;
     int height;
-    int pixel_bytes; /* 1 to 4. A pixel of under 8 bits counts as 1 */
+    int pixel_bytes; /* 1 to 8. A pixel of under 8 bits counts as 1 */
 };
 
 /* Fills all the rows. Returns false if a filter is unknown. */

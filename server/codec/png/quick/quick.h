@@ -9,7 +9,7 @@
 #define PINPIX_CODEC_PNG_QUICK_QUICK_H
 
 #include "codec/codec.h"
-#include "codec/palette.h"
+#include "codec/png/storage.h"
 
 /* An upper estimate of what libdeflate allocates at a time, in any version. */
 #define QUICK_DECODE_MEMORY (64 * KIB)
@@ -22,8 +22,8 @@ size_t png_quick_decode_work(struct bytes file, const struct source *source,
                              const struct decode *decode);
 size_t png_quick_encode_work(const struct layout *layout);
 
-/* Fills the view. `palette` has the colours if samples are indices, or greys of under 8 bits. */
-bool png_quick_decode(struct decoding *decoding, const struct palette *palette);
+/* Fills the view. */
+bool png_quick_decode(struct decoding *decoding, const struct png_colors *colors);
 
 /* Appends the pixel data and the last chunk to the encoding->size bytes that are written. */
 bool png_quick_encode(struct encoding *encoding);

@@ -14,7 +14,7 @@
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-enum { MAX_PIXEL_BYTES = 4 };
+enum { MAX_PIXEL_BYTES = 8 };
 
 struct band {
     const uint8_t *from; /* the first row's filtered bytes */
@@ -122,8 +122,12 @@ static void unfilter_band(struct band b, int pixel_bytes)
         unfilter_band_of(b, 2);
     else if (pixel_bytes == 3)
         unfilter_band_of(b, 3);
-    else
+    else if (pixel_bytes == 4)
         unfilter_band_of(b, 4);
+    else if (pixel_bytes == 6)
+        unfilter_band_of(b, 6);
+    else
+        unfilter_band_of(b, 8);
 }
 
 static void add_rows(uint8_t *restrict sum, const uint8_t *a, const uint8_t *b, size_t size)
