@@ -3,7 +3,7 @@
 Parts (by default all but the last two):
   gpu, cpu   each workload over HTTP, on that back end
   cpu-jpeg   camera and photo on the GPU, with --jpeg-codec=cpu
-  small      camera, photo and detector-u8 on 8 multiprocessors, the size of a Jetson's GPU
+  small      some of the workloads on 8 multiprocessors, the size of a Jetson's GPU
   peers      libvips, OpenCV, Pillow, nginx, torchvision and nvJPEG, on what they can do
   overload   ten times the usual number of clients
   mixed      one camera beside other clients' slow requests

@@ -7,8 +7,10 @@ from functools import partial
 from pathlib import Path
 
 import display_p3
+import numpy as np
+from machine import Absent
 from peers.library import QUALITY
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 from PIL.JpegImagePlugin import get_sampling
 
 FRAME, A4_AT_300_DPI, SQUARE = (1920, 1080), (2480, 3508), (1024, 1024)
@@ -48,8 +50,38 @@ def screenshot(source, path):
     text_page(FRAME, 1.5, 20, Path(source).name).save(path, "PNG")
 
 
+def square(source):
+    return ImageOps.fit(Image.open(source), SQUARE)
+
+
 def square_png(source, path):
-    ImageOps.fit(Image.open(source), SQUARE).save(path, "PNG", icc_profile=None)
+    square(source).save(path, "PNG", icc_profile=None)
+
+
+def opencv_png(source, path):
+    try:
+        import cv2
+    except ImportError as why:
+        raise Absent(why) from why
+    Path(path).write_bytes(cv2.imencode(".png", np.array(square(source))[..., ::-1])[1])
+
+
+def cut_out(source, path, side=SQUARE[0]):
+    """An oval with a soft edge."""
+    mask = Image.new("L", SQUARE)
+    ImageDraw.Draw(mask).ellipse((80, 20, 944, 1004), fill=255)
+    image = square(source)
+    image.putalpha(mask.filter(ImageFilter.GaussianBlur(3)))
+    image.resize((side, side), Image.BOX).save(path, "PNG", icc_profile=None)
+
+
+def deep_png(source, path):
+    levels = np.array(square(source), "f4") @ np.float32([0.299, 0.587, 0.114]) * 257
+    Image.fromarray(levels.astype("u2")).save(path, "PNG")
+
+
+def palette_png(source, path):
+    square(source).quantize(256).save(path, "PNG", icc_profile=None)
 
 
 def small_jpeg(source, path):
@@ -78,6 +110,7 @@ def saved_again(source, path, **options):
     image.save(path, "JPEG", qtables=image.quantization, subsampling=get_sampling(image), **options)
 
 
+icon = partial(cut_out, side=256)
 progressive = partial(saved_again, progressive=True)
 in_display_p3 = partial(saved_again, icc_profile=display_p3.profile())
 

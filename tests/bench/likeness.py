@@ -15,13 +15,19 @@ LETTERBOX_GREY = "#727272"
 LEAST_PSNR = 24  # against a box filter, so it admits any antialiasing filter
 
 
+def in_bytes(image):
+    """Loads the image, and gives it 8-bit samples and no palette."""
+    if image.mode.startswith("I"):
+        return Image.fromarray(np.rint(np.asarray(image) / 257).astype("u1"))
+    image.load()
+    return image.convert("RGB") if image.mode == "P" else image
+
+
 def read_source(file):
     data = Path(file).read_bytes()
     if data[4:8] == b"ftyp":
         return Libheif().decode(data)
-    image = Image.open(io.BytesIO(data))
-    image.load()
-    return image.convert("RGB") if image.format == "GIF" else image
+    return in_bytes(Image.open(io.BytesIO(data)))
 
 
 def fitted(size, box):
@@ -29,11 +35,12 @@ def fitted(size, box):
     return tuple(max(1, int(side * scale + 0.5)) for side in size)
 
 
-def read_picture(result, params):
-    image = Image.open(io.BytesIO(result))
-    wanted = params["format"].upper(), "L" if params.get("color") == "gray" else "RGB"
-    if (image.format, image.mode) != wanted:
-        raise Failure(f"a result is {image.format} in {image.mode}, not {' in '.join(wanted)}")
+def read_picture(result, params, source):
+    file = Image.open(io.BytesIO(result))
+    image = in_bytes(file)
+    wanted = params["format"].upper(), "L" if params.get("color") == "gray" else source.mode
+    if (file.format, image.mode) != wanted:
+        raise Failure(f"a result is {file.format} in {image.mode}, not {' in '.join(wanted)}")
     return image
 
 
@@ -56,6 +63,8 @@ def read_letterbox(result, params, box, size):
 
 
 def mean_square(one, other):
+    if one.mode == "RGBA":  # what is transparent may have any colour
+        one, other = one.convert("RGBa"), other.convert("RGBa")
     return max(float(np.mean((np.asarray(one, "f4") - np.asarray(other, "f4")) ** 2)), 1e-6)
 
 
@@ -74,7 +83,7 @@ def psnr(source, result, params, slack):
         picture = read_letterbox(result, params, box, size)
         expected = source.transform(size, Image.EXTENT, (0, 0, *source.size), Image.BILINEAR)
     else:
-        picture = read_picture(result, params)
+        picture = read_picture(result, params, source)
         expected = source.resize(picture.size, Image.BOX).convert(picture.mode)
     if any(abs(a - b) > slack for a, b in zip(picture.size, size)):
         raise Failure(f"a picture came out as {picture.size}, not {size}")

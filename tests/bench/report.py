@@ -24,7 +24,7 @@ TABLES = [
     Table("camera", " ".join(SIDE_BY_SIDE), IN_FULL, "camera"),
     Table("photo", " ".join(SIDE_BY_SIDE), IN_FULL, "photo"),
     Table("On the GPU, under load", "gpu", "workload batch decoders cpu", None),
-    Table("On 8 multiprocessors", "small", "workload rate p50 p99 alone batch", None),
+    Table("On 8 multiprocessors", "small small-png", "workload rate p50 p99 alone batch", None),
     Table("Beside a camera", "mixed", "workload rate_without rate beside_p50 beside_p99", None),
     Table("On two cores, beside a camera at 30 frames a second", "two-cores",
           "workload rate beside_p50 beside_p99 beside_requests beside_refused", None),

@@ -38,6 +38,8 @@ SETUPS = {
     "cpu": pinpix("cpu", "pinpix, CPU", http, flags=["--backend=cpu"], clients=CLIENTS),
     "small": pinpix("small", "pinpix, 8 multiprocessors", http, gpu=True,
                     flags=["--backend=cuda", "--multiprocessors=8"], clients=CLIENTS),
+    "small-png": pinpix("small", "pinpix, 8 multiprocessors, --png-codec=gpu", http, gpu=True,
+                        flags=["--backend=cuda", "--multiprocessors=8", "--png-codec=gpu"]),
     "libvips": peer(libvips.Libvips),
     "opencv": peer(opencv.OpenCV),
     "pillow": peer(pillow.Pillow),

@@ -47,7 +47,8 @@ def faces():
 BOTH = "gpu cpu "
 PEERS = BOTH + "opencv pillow "
 HEADLINE = PEERS + "cpu-jpeg small libvips nginx torchvision libjpeg nvjpeg-engines nvjpeg-cuda "
-FRAME = within(640, 360)
+FRAME, PNG = within(640, 360), within(512, 512, "png")
+GREY_PNG = dict(PNG, color="gray", filter="cubic")
 LETTERBOX = dict(within(640, 640, "raw"), fit="contain", background="727272", filter="linear",
                  antialias=False, layout="chw")  # fmt: skip
 CROPS = dict(width=224, height=224, fit="fill", filter="linear", dtype="f32", layout="chw",
@@ -67,11 +68,18 @@ WORKLOADS = {
                        **FRAME),
     "photo-to-srgb": row("photo, from Display P3 to sRGB", BOTH + "pillow", "photo",
                          inputs.in_display_p3, icc="srgb", **within(512, 512)),
-    "square-png": row("1024x1024 PNG to 512x512 grey PNG", PEERS, "square", inputs.square_png,
-                      color="gray", filter="cubic", **within(512, 512, "png")),
+    "square-png": row("1024x1024 PNG to 512x512 grey PNG", PEERS + "mixed small-png", "square",
+                      inputs.square_png, **GREY_PNG),
+    "opencv-png": row("square-png, saved by OpenCV", PEERS + "small-png", "square",
+                      inputs.opencv_png, **GREY_PNG),
+    "cut-out": row("1024x1024 PNG with alpha to 512x512", PEERS, "square", inputs.cut_out, **PNG),
+    "deep-png": row("1024x1024 16-bit grey PNG to 512x512", PEERS, "square", inputs.deep_png, **PNG),
+    "palette": row("1024x1024 palette PNG to 512x512", PEERS, "square", inputs.palette_png, **PNG),
+    "icon": row("256x256 PNG with alpha to 64x64", PEERS, "square", inputs.icon, load=12,
+                **within(64, 64, "png")),
     "screenshot": row("1080p PNG of text to 640x360 PNG", PEERS, make=inputs.screenshot, most=2,
                       **within(640, 360, "png")),
-    "to-png": row("camera, to PNG", PEERS, **within(640, 360, "png")),
+    "to-png": row("camera, to PNG", PEERS, load=8, **within(640, 360, "png")),
     "to-webp": row("camera, to WebP", PEERS + "mixed", **within(640, 360, "webp")),
     "webp": row("camera, as WebP", PEERS, make=inputs.lossy_webp, **FRAME),
     "tiff": row("camera, as LZW TIFF", PEERS, make=inputs.lzw_tiff, **FRAME),

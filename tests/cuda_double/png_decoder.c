@@ -16,7 +16,7 @@ static enum png_fallback inflate_rows(const struct png_decode_item *item)
     const uint32_t size = item->storage.filtered_size;
     z_stream z = {.next_in = stream + 2,
                   .avail_in = item->stream_size - 2,
-                  .next_out = ITEM_AT(item, uint8_t, filtered),
+                  .next_out = ITEM_AT(item, uint8_t, entries),
                   .avail_out = size};
     const int status = inflateInit2(&z, -MAX_WBITS) == Z_OK ? inflate(&z, Z_FINISH) : Z_DATA_ERROR;
     inflateEnd(&z);
@@ -31,8 +31,8 @@ static enum png_fallback inflate_rows(const struct png_decode_item *item)
 /* In place. */
 static enum png_fallback unfilter_rows(const struct png_decode_item *item)
 {
-    const int pitch = (int)item->storage.row_bytes + 1, step = item->storage.pixel_bytes;
-    uint8_t *row = ITEM_AT(item, uint8_t, filtered);
+    const int pitch = (int)item->storage.row_bytes + 1, step = (int)item->storage.pixel_bytes;
+    uint8_t *row = ITEM_AT(item, uint8_t, entries);
     for (uint32_t y = 0; y < item->storage.height; y++, row += pitch) {
         if (row[0] > ROW_PAETH)
             return PNG_FALLBACK_BAD_FILTER;
@@ -47,11 +47,13 @@ static void make_pixels(const struct png_decode_item *item)
 {
     const struct png_storage *s = &item->storage;
     for (size_t y = 0; y < s->height; y++) {
-        const uint8_t *row = ITEM_AT(item, uint8_t, filtered) + y * (s->row_bytes + 1) + 1;
+        const uint8_t *row = ITEM_AT(item, uint8_t, entries) + y * (s->row_bytes + 1) + 1;
         for (uint32_t x = 0; x < s->width; x++) {
             struct pixel p = {0};
             if (!item->fallback)
-                p = png_read_pixel(s->samples, item->colors, row, x);
+                p = png_read_pixel(s->samples, item->colors,
+                                   row + (size_t)png_pixel_column(s->samples, x) * s->pixel_bytes,
+                                   1, x);
             if (item->srgb)
                 convert_to_srgb(p.c, &item->srgb->profile, &item->srgb->curve);
             png_write_pixel(s->samples, p, item->pixels + y * item->pixel_pitch, x);

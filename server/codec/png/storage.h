@@ -18,7 +18,7 @@ struct png_samples {
 struct png_storage {
     uint32_t width, height;
     struct png_samples samples;
-    int pixel_bytes; /* as the filters count them: at least 1 */
+    uint32_t pixel_bytes; /* as the filters count them: at least 1 */
     uint32_t row_bytes;
     uint32_t filtered_size; /* of all rows, each with its filter's byte */
 };
@@ -43,14 +43,22 @@ struct __attribute__((aligned(16))) png_colors {
 bool png_read_storage(struct bytes file, const struct source *source, struct png_storage *storage,
                       struct png_stream *stream);
 
-/* Pixel x of an unfiltered row. Grey is in c[0], and alpha is always in c[3]. */
+/* Where pixel x is in its row, counted in pixel_bytes. */
+PIXEL_FN uint32_t png_pixel_column(struct png_samples s, uint32_t x)
+{
+    return s.bits < 8 ? x * s.bits / 8 : x;
+}
+
+/*
+ * Reads pixel x, whose unfiltered bytes begin at `sample` and are `step` apart. Grey is in c[0],
+ * and alpha is always in c[3].
+ */
 PIXEL_FN struct pixel png_read_pixel(struct png_samples s, const struct png_colors *colors,
-                                     const uint8_t *row, uint32_t x)
+                                     const uint8_t *sample, size_t step, uint32_t x)
 {
     struct pixel p = {{0, 0, 0, 0}};
     if (s.is_indexed) {
-        const uint32_t bit = x * s.bits;
-        const int index = row[bit / 8] >> (8 - s.bits - bit % 8) & ((1 << s.bits) - 1);
+        const int index = *sample >> (8 - s.bits - x * s.bits % 8) & ((1 << s.bits) - 1);
         UNROLL
         for (int c = 0; c < MAX_CHANNELS; c++)
             p.c[c] = colors->palette.colors[index][c];
@@ -58,18 +66,17 @@ PIXEL_FN struct pixel png_read_pixel(struct png_samples s, const struct png_colo
     }
 
     const int size = s.bits / 8, color_channels = s.channels < 3 ? 1 : 3;
-    const uint8_t *sample = row + (size_t)x * s.channels * size;
     UNROLL
     for (int c = 0; c < 3; c++) {
         if (c < color_channels) {
-            const int level = size == 2 ? sample[0] << 8 | sample[1] : sample[0];
+            const int level = size == 2 ? sample[0] << 8 | sample[step] : sample[0];
             p.c[c] = size == 2 ? levels_to_byte(colors->levels, level) : level;
             p.c[3] |= level == colors->transparent[c] ? 0 : 255;
-            sample += size;
+            sample += size * step;
         }
     }
     if (s.channels > color_channels) /* 257 levels of 16 bits make one of 8 */
-        p.c[3] = size == 2 ? ((sample[0] << 8 | sample[1]) + 128) / 257 : sample[0];
+        p.c[3] = size == 2 ? ((sample[0] << 8 | sample[step]) + 128) / 257 : sample[0];
     return p;
 }
 

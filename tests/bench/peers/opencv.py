@@ -21,6 +21,8 @@ class OpenCV(Library):
 
     def decode_mode(self, picture):
         colour = "GRAYSCALE" if self.params.get("color") == "gray" else "COLOR"
+        if colour == "COLOR" and picture.data.startswith(b"\x89PNG"):  # with its alpha and depth
+            return self.cv2.IMREAD_UNCHANGED
         for shrink in (8, 4, 2):
             if picture.size[0] >= 2 * shrink * picture.fitted[0]:
                 return getattr(self.cv2, f"IMREAD_REDUCED_{colour}_{shrink}")

@@ -33,7 +33,7 @@ class Pillow(Library):
         image, result = self.open(io.BytesIO(picture.data)), io.BytesIO()
         if self.params.get("color") == "gray":
             image = image.convert("L")
-        elif image.format == "GIF":  # with a palette, it would take the nearest pixel
+        elif image.mode == "P":  # which it would resize without a filter
             image = image.convert("RGB")
         image.thumbnail(picture.fitted)
         if self.params.get("icc") == "srgb":

@@ -6,9 +6,9 @@
  *   scan_segments, link_segments    measure what follows each guess, and keep the true ones
  *                                   (segments.cuh)
  *   write_tokens, resolve_tiles,    make the inflated bytes (matches.cuh)
- *   join_tiles
- *   sum_bytes                       their Adler-32
- *   unfilter                        the rows (unfilter.cuh)
+ *   resolve_groups, resolve_group_ends
+ *   make_cells                      sums them for the Adler-32, and rearranges them for
+ *   unfilter                        the row filters (unfilter.cuh)
  *   make_pixels                     palettes, 16 bits, transparency and sRGB
  *
  * Once an item has a fallback, the later kernels skip it, and make_pixels writes zeros.
@@ -20,7 +20,26 @@ namespace
 {
 
 constexpr uint32_t ADLER_MODULUS = 65521;
-constexpr uint32_t PIXELS_PER_THREAD = 8;
+
+/* A thread block's share of the cells or the pixels: a column for each lane, by these rows. */
+constexpr uint32_t PATCH_ROWS = 32;
+
+struct Patch {
+    uint32_t x, first_y, end_y; /* a thread's rows are WARPS apart */
+
+    __device__ __forceinline__ Patch(uint32_t width, uint32_t height)
+    {
+        const uint32_t across = DIV_UP(width, WARP_SIZE), top = blockIdx.x / across * PATCH_ROWS;
+        x = blockIdx.x % across * WARP_SIZE + lane();
+        first_y = top + warp();
+        end_y = x < width ? MIN(top + PATCH_ROWS, height) : 0;
+    }
+
+    static uint32_t count(uint32_t width, uint32_t height)
+    {
+        return DIV_UP(width, WARP_SIZE) * DIV_UP(height, PATCH_ROWS);
+    }
+};
 
 __device__ __forceinline__ void clear(uint8_t *bytes, size_t size)
 {
@@ -41,7 +60,8 @@ __global__ void __launch_bounds__(THREADS) join_chunks(png_decode_item *items)
     const int first = int((blockIdx.x * THREADS + threadIdx.x) * 16 - uintptr_t(item.file) % 16);
     if (first >= int(item.file_size))
         return;
-    const Cell bytes = *reinterpret_cast<const Cell *>(item.file + first);
+    const uint4 loaded = *reinterpret_cast<const uint4 *>(item.file + first);
+    const uint32_t words[] = {loaded.x, loaded.y, loaded.z, loaded.w};
 
     /* Where a byte of the file would be in the stream, if it were in this chunk's body. */
     const auto place = [&](int byte, int chunk) { return byte - BEFORE_BODY - BETWEEN_BODIES * chunk; };
@@ -63,35 +83,46 @@ __global__ void __launch_bounds__(THREADS) join_chunks(png_decode_item *items)
         }
         const int at = place(first + i, chunk);
         if (at >= begin && at < end)
-            stream[at] = uint8_t(bytes[i]);
+            stream[at] = uint8_t(words[i / 4] >> i % 4 * 8);
     }
 }
 
 /* Adler's first sum is that of the bytes. The second weights each by its distance from the end. */
-__global__ void __launch_bounds__(THREADS) sum_bytes(png_decode_item *items)
+__global__ void __launch_bounds__(THREADS) make_cells(png_decode_item *items)
 {
-    png_decode_item &item = items[blockIdx.y];
-    if (item.fallback || blockIdx.x >= item.tile_count)
+    const png_decode_item &item = load_shared(&items[blockIdx.y]);
+    const png_storage &storage = item.storage;
+    const Patch patch(item.cells_in_row, storage.height);
+    if (item.fallback)
         return;
-    const uint32_t size = item.storage.filtered_size;
+
     uint32_t plain = 0;
     uint64_t weighted = 0;
-    for (uint32_t at = blockIdx.x * PNG_TILE_SIZE + 16 * threadIdx.x;
-         at < MIN((blockIdx.x + 1) * PNG_TILE_SIZE, size); at += 16 * THREADS) {
-        const Cell bytes = ITEM_AT(&item, const Cell, filtered)[at / 16];
-        uint32_t sum = 0, by_index = 0;
+    for (uint32_t y = patch.first_y; y < patch.end_y; y += WARPS) {
+        const uint32_t row = y * (1 + storage.row_bytes), filter = inflated_byte(item, row);
+        if (filter > ROW_PAETH)
+            items[blockIdx.y].fallback = PNG_FALLBACK_BAD_FILTER;
+        const uint32_t before_cell = patch.x * PNG_CELL_BYTES * storage.pixel_bytes;
+        uint32_t sum = patch.x ? 0 : filter, by_column = 0;
+        for (uint32_t plane = 0; plane < storage.pixel_bytes; plane++) {
+            uint32_t cell = cell_head(filter, patch.x);
 #pragma unroll
-        for (uint32_t i = 0; i < 16; i++) {
-            const uint32_t byte = at + i < size ? bytes[i] : 0;
-            sum += byte;
-            by_index += i * byte;
+            for (int i = 0; i < PNG_CELL_BYTES; i++) {
+                const uint32_t column = before_cell + 1 + i * storage.pixel_bytes + plane;
+                const uint32_t byte = column <= storage.row_bytes ? inflated_byte(item, row + column) : 0;
+                cell |= byte << 8 * i;
+                sum += byte;
+                by_column += byte * (column - before_cell);
+            }
+            cell_at(item, patch.x, y)[plane * plane_pitch(item)] = cell;
         }
         plain += sum;
-        weighted += uint64_t(size - at) * sum - by_index;
+        weighted += uint64_t(storage.filtered_size - row - before_cell) * sum - by_column;
     }
+
     const uint32_t sums[] = {prefix_sum(plain).total, prefix_sum(weighted % ADLER_MODULUS).total};
     if (threadIdx.x < 2)
-        atomicAdd(&item.adler_sums[threadIdx.x], (threadIdx.x ? sums[1] : sums[0]) % ADLER_MODULUS);
+        atomicAdd(&items[blockIdx.y].adler_sums[threadIdx.x], (threadIdx.x ? sums[1] : sums[0]) % ADLER_MODULUS);
 }
 
 __device__ __forceinline__ bool has_right_checksum(const png_decode_item &item)
@@ -105,21 +136,21 @@ __global__ void __launch_bounds__(THREADS) make_pixels(png_decode_item *items)
 {
     const png_decode_item &item = load_shared(&items[blockIdx.y]);
     const png_samples samples = item.storage.samples;
-    const uint32_t width = item.storage.width, first = blockIdx.x * THREADS * PIXELS_PER_THREAD;
-    const uint32_t end = MIN(first + THREADS * PIXELS_PER_THREAD, width * item.storage.height);
+    const Patch patch(item.storage.width, item.storage.height);
     const bool is_good = !item.fallback && has_right_checksum(item);
     if (!is_good && !item.fallback)
         items[blockIdx.y].fallback = PNG_FALLBACK_CHECKSUM;
 
-    const size_t pitch = png_cells_in_row(&item.storage) * PNG_CELL_SIZE;
-    for (uint32_t i = first + threadIdx.x; i < end; i += THREADS) {
-        const uint32_t y = i / width, x = i - y * width;
+    const uint32_t column = png_pixel_column(samples, patch.x);
+    for (uint32_t y = patch.first_y; y < patch.end_y; y += WARPS) {
+        const uint8_t *cell = reinterpret_cast<uint8_t *>(cell_at(item, column / PNG_CELL_BYTES, y));
         pixel p = {};
         if (is_good)
-            p = png_read_pixel(samples, item.colors, ITEM_AT(&item, const uint8_t, rows) + y * pitch, x);
+            p = png_read_pixel(samples, item.colors, cell + column % PNG_CELL_BYTES,
+                               plane_pitch(item) * sizeof(uint32_t), patch.x);
         if (item.srgb)
             convert_to_srgb(p.c, &item.srgb->profile, &item.srgb->curve);
-        png_write_pixel(samples, p, item.pixels + y * item.pixel_pitch, x);
+        png_write_pixel(samples, p, item.pixels + y * item.pixel_pitch, patch.x);
     }
 }
 
@@ -128,12 +159,15 @@ __global__ void __launch_bounds__(THREADS) make_pixels(png_decode_item *items)
 cudaError_t launch_png_decodes(const png_decode_item *host, png_decode_item *device, unsigned count,
                                const launch_context *context)
 {
-    uint32_t file = 0, stretches = 0, tiles = 0, pixels = 0;
+    uint32_t file = 0, stretches = 0, tiles = 0, groups = 0, cells = 0, planes = 0, pixels = 0;
     for (const png_decode_item *item = host; item < host + count; item++) {
         file = MAX(file, item->file_size + 15);
         stretches = MAX(stretches, item->stretch_count);
         tiles = MAX(tiles, item->tile_count);
-        pixels = MAX(pixels, item->storage.width * item->storage.height);
+        groups = MAX(groups, DIV_UP(item->tile_count, item->group_tiles));
+        cells = MAX(cells, Patch::count(item->cells_in_row, item->storage.height));
+        planes = MAX(planes, item->storage.pixel_bytes);
+        pixels = MAX(pixels, Patch::count(item->storage.width, item->storage.height));
     }
 
     Launcher launch = {device, context};
@@ -143,11 +177,11 @@ cudaError_t launch_png_decodes(const png_decode_item *host, png_decode_item *dev
     launch(link_segments, dim3(1, count));
     launch(write_tokens, dim3(DIV_UP(stretches, 2), count));
     launch(resolve_tiles, dim3(tiles, count));
-    launch(join_tiles, dim3(1, count));
-    launch(sum_bytes, dim3(tiles, count));
-    launch(unfilter, dim3(1, count));
-    launch(make_pixels,
-           dim3(DIV_UP(pixels, THREADS * PIXELS_PER_THREAD), count));
+    launch(resolve_groups, dim3(tiles > 1 ? groups : 0, count));
+    launch(resolve_group_ends, dim3(groups > 2, count));
+    launch(make_cells, dim3(cells, count));
+    launch(unfilter, dim3(planes, count));
+    launch(make_pixels, dim3(pixels, count));
     return launch.error;
 }
 
@@ -156,6 +190,6 @@ cudaError_t load_png_decode_kernels(void)
     return load_kernels({join_chunks, find_blocks,
                          scan_segments, link_segments,
                          write_tokens, resolve_tiles,
-                         join_tiles, sum_bytes, unfilter,
+                         resolve_groups, resolve_group_ends, make_cells, unfilter,
                          make_pixels});
 }

@@ -21,7 +21,8 @@ enum {
     PNG_STRETCH_SIZE = 4096,   /* bytes of the stream, in which at most one segment starts */
     PNG_STREAM_PADDING = 1024, /* zeros after the stream; more than the longest header */
     PNG_TILE_SIZE = 16384,     /* inflated bytes whose matches one thread block resolves */
-    PNG_CELL_SIZE = 16,        /* bytes of a row that a thread unfilters in one step */
+    PNG_CELL_BYTES = 3,        /* that a thread unfilters in one step */
+    PNG_STEP_GROUP = 4,        /* steps whose cells are loaded ahead */
     PNG_CODE_LENGTHS = 288 + 32,
 };
 
@@ -75,39 +76,23 @@ struct png_decode_item {
 
     uint8_t *work;
     size_t work_size;
-    uint32_t stretch_count, tile_count, sequence_capacity;
+    uint32_t stretch_count, sequence_capacity;
+    uint32_t tile_count, group_tiles;
+    uint32_t cells_in_row, steps;
+    uint32_t period; /* the steps from a row's start to that of its thread's next row */
 
     /* Offsets of the work area's parts. */
     size_t stream;    /* the chunks' bodies, joined */
     size_t segments;  /* one for each stretch */
     size_t sequences; /* in no order */
     size_t entries;   /* 16 bits for each inflated byte; see matches.cuh */
-    size_t filtered;  /* the inflated bytes */
-    size_t rows;      /* unfiltered, in whole cells. They take the place of `entries` */
+    size_t cells;     /* the same bytes again; see unfilter.cuh */
 
     /* Written by the kernels. They must start as 0. */
     uint32_t sequence_count, scan_cost;
     uint32_t adler_sums[2];
     uint32_t fallback;
 };
-
-PIXEL_FN uint32_t png_cells_in_row(const struct png_storage *storage)
-{
-    return DIV_UP(storage->row_bytes, (uint32_t)PNG_CELL_SIZE);
-}
-
-/* The steps from one row's start to that of the same thread's next row; see unfilter.cuh. */
-PIXEL_FN uint32_t png_unfilter_period(const struct png_storage *storage)
-{
-    return MAX(png_cells_in_row(storage), PNG_DECODE_THREADS + 1U);
-}
-
-PIXEL_FN uint32_t png_unfilter_steps(const struct png_storage *storage)
-{
-    const uint32_t last = storage->height - 1;
-    return last / PNG_DECODE_THREADS * png_unfilter_period(storage) + last % PNG_DECODE_THREADS +
-           png_cells_in_row(storage);
-}
 
 /* launcher.h gives the contracts of these two, as `launch` and `load`. */
 cudaError_t launch_png_decodes(const struct png_decode_item *host, struct png_decode_item *device,

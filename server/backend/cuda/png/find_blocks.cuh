@@ -50,14 +50,14 @@ __device__ __forceinline__ bool has_complete_precode(Bits bits, uint32_t positio
  */
 __global__ void __launch_bounds__(THREADS) find_blocks(png_decode_item *items)
 {
-    alignas(16) __shared__ uint32_t words[STRETCH_WORDS + 4];
+    alignas(16) __shared__ uint32_t words[STRETCH_WORDS + PNG_STREAM_PADDING / 4];
     __shared__ uint32_t candidates[THREADS], count, first;
     const png_decode_item &item = load_shared(&items[blockIdx.y]);
     if (blockIdx.x >= item.stretch_count)
         return;
     const Bits copy = {words, blockIdx.x * STRETCH_WORDS};
     const uint32_t word_count = blockIdx.x ? MIN(STRETCH_WORDS, item.stream_size / 4 - copy.first) : 0;
-    block_copy<uint4>(words, stream_of(item).words + copy.first, 4 * (word_count + 3));
+    block_copy<uint4>(words, stream_of(item).words + copy.first, 4 * word_count + PNG_STREAM_PADDING - 16);
     if (threadIdx.x == 0) {
         count = 0;
         first = blockIdx.x ? UINT32_MAX : FIRST_BLOCK;
@@ -77,7 +77,7 @@ __global__ void __launch_bounds__(THREADS) find_blocks(png_decode_item *items)
     __syncthreads();
 
     if (threadIdx.x < count &&
-        read_header(stream_of(item), candidates[threadIdx.x] + BLOCK_TYPE_BITS, [](int, int) {}))
+        read_header(copy, candidates[threadIdx.x] + BLOCK_TYPE_BITS, [](int, int) {}))
         atomicMin(&first, candidates[threadIdx.x]);
     __syncthreads();
     if (threadIdx.x == 0)

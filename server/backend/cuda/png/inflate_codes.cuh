@@ -34,10 +34,16 @@ __device__ __forceinline__ Bits stream_of(const png_decode_item &item)
     return {ITEM_AT(&item, const uint32_t, stream), 0};
 }
 
-/* The small code in which a header gives its code lengths. One thread reads it, bit by bit. */
+/* The small code in which a header gives its code lengths. One thread reads it. */
 struct Precode {
     static constexpr int SYMBOLS = 19, LONGEST = 7;
-    uint64_t counts; /* a byte for each length */
+    static constexpr uint64_t EACH_BYTE = 0x0101010101010101;
+
+    /*
+     * These have a byte for each length. One counts the values of LONGEST bits that begin with a
+     * code of up to that length. The other is the place in `sorted` of its first code.
+     */
+    uint64_t ends, places;
     uint8_t sorted[SYMBOLS];
 
     /* Reads `count` lengths of 3 bits. False unless they make a complete code. */
@@ -45,20 +51,25 @@ struct Precode {
     {
         uint64_t lengths = 0; /* 3 bits for each symbol */
         int used = 0;
-        counts = 0;
+        ends = places = 0;
         for (int i = 0; i < count; i++) {
             const int symbol = i < 3 ? 16 + i : i == 3 ? 0 : i % 2 ? 9 - i / 2 : 6 + i / 2;
             const uint64_t length = bits.at(position + 3 * i) & 7;
+            const int share = length ? 1 << LONGEST >> length : 0;
             lengths |= length << 3 * symbol;
-            counts += uint64_t(length != 0) << 8 * length;
-            used += length ? 1 << LONGEST >> length : 0;
+            places += uint64_t(share != 0) << 8 * length;
+            ends += uint64_t(share) << 8 * length;
+            used += share;
         }
-        uint64_t places = counts * 0x0101010101010100; /* each byte sums those below it */
+        ends *= EACH_BYTE; /* which adds each byte to all those above it */
+        places *= EACH_BYTE << 8;
+
+        uint64_t next = places;
         for (int symbol = 0; symbol < SYMBOLS; symbol++) {
             const int length = int(lengths >> 3 * symbol & 7);
             if (length)
-                sorted[places >> 8 * length & 255] = uint8_t(symbol);
-            places += uint64_t(1) << 8 * length;
+                sorted[next >> 8 * length & 255] = uint8_t(symbol);
+            next += uint64_t(1) << 8 * length;
         }
         return used == 1 << LONGEST;
     }
@@ -66,16 +77,13 @@ struct Precode {
     /* Takes a code off the bottom of `next`, and adds its length to `position`. */
     __device__ __forceinline__ int decode(uint32_t &next, uint32_t &position) const
     {
-        for (uint32_t length = 1, rank = 0, shorter = 0;; length++) {
-            const uint32_t count = counts >> 8 * length & 255;
-            rank = 2 * rank + (next & 1);
-            next >>= 1;
-            position++;
-            if (rank < count)
-                return sorted[shorter + rank];
-            rank -= count;
-            shorter += count;
-        }
+        const uint32_t value = __brev(next) >> (32 - LONGEST);
+        const uint64_t is_past = ((value | 0x80) * EACH_BYTE - ends) & 0x80 * EACH_BYTE;
+        const int length = __popc(uint32_t(is_past)) + __popc(uint32_t(is_past >> 32));
+        const uint32_t rank = (value - (ends >> 8 * (length - 1) & 255)) >> (LONGEST - length);
+        next >>= length;
+        position += length;
+        return sorted[(places >> 8 * length & 255) + rank];
     }
 };
 

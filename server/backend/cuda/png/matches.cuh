@@ -5,14 +5,18 @@
  *
  * Take a range of entries in parts, where no pointer points into its own part. Going through the
  * parts in order, replace each pointer into the range by the entry that it points to. Afterwards
- * all pointers lead out of the range, so it can be a part of a larger range. Four such levels leave
+ * all pointers lead out of the range, so it can be a part of a larger range. Five such levels leave
  * no pointer at all, in a time that does not depend on the chains:
  *
  *     who                   the range       its parts
  *     a thread              64 entries      single ones
  *     a warp                2,048           its threads' ranges
  *     a thread block        a tile          its warps' ranges
- *     one thread block      the picture     the tiles
+ *     a thread block        a group         its tiles
+ *     one thread block      the picture     the groups
+ *
+ * The last level is serial, so it does only the end of each group, which is all that pointers can
+ * reach. Any other entry is then one pointer away from its byte.
  */
 #ifndef PINPIX_BACKEND_CUDA_PNG_MATCHES_CUH
 #define PINPIX_BACKEND_CUDA_PNG_MATCHES_CUH
@@ -25,7 +29,7 @@ namespace
 constexpr uint32_t THREAD_RANGE = PNG_TILE_SIZE / THREADS, WARP_RANGE = THREAD_RANGE * WARP_SIZE;
 constexpr uint32_t LONGEST_DISTANCE = 32768;
 
-/* An entry from here up is a byte. A pointer is a place in the tile, plus LONGEST_DISTANCE. */
+/* An entry from here up is a byte. A pointer is a place in its range, plus LONGEST_DISTANCE. */
 constexpr uint32_t BYTE_ENTRY = 0xff00;
 
 /*
@@ -139,46 +143,58 @@ __global__ void __launch_bounds__(THREADS) resolve_tiles(png_decode_item *items)
         pairs[i] = *reinterpret_cast<const uint32_t *>(&tile[2 * i]);
 }
 
-/* The last level. It keeps the latest bytes in a ring, and loads each tile ahead of its turn. */
-__global__ void __launch_bounds__(THREADS) join_tiles(png_decode_item *items)
+/*
+ * Resolves one tile's entries, whose part begins at `part`, within the range that begins at
+ * `range`. All are loaded before any is stored, so that the loads overlap.
+ */
+__device__ __forceinline__ void follow_tile(uint16_t *entries, uint32_t tile, int part, int range)
 {
-    constexpr int VECTORS = THREAD_RANGE / 8; /* of 8 entries, for each thread */
-    alignas(8) __shared__ uint8_t ring[LONGEST_DISTANCE];
+    constexpr int VECTORS = THREAD_RANGE / 8;
+    const auto follow = [&](int entry) -> uint32_t {
+        const int place = part + entry - int(LONGEST_DISTANCE);
+        return entry >= int(BYTE_ENTRY) ? entry : place >= range ? entries[place] : entry + part - range;
+    };
+    const auto follow_pair = [&](uint32_t pair) { return follow(pair & 0xffff) | follow(pair >> 16) << 16; };
+
+    uint4 *const own = reinterpret_cast<uint4 *>(entries + tile * PNG_TILE_SIZE) + threadIdx.x;
+    uint4 loaded[VECTORS];
+#pragma unroll
+    for (int i = 0; i < VECTORS; i++)
+        loaded[i] = own[i * THREADS];
+#pragma unroll
+    for (uint4 &v : loaded)
+        v = make_uint4(follow_pair(v.x), follow_pair(v.y), follow_pair(v.z), follow_pair(v.w));
+#pragma unroll
+    for (int i = 0; i < VECTORS; i++)
+        own[i * THREADS] = loaded[i];
+    __syncthreads();
+}
+
+__global__ void __launch_bounds__(THREADS) resolve_groups(png_decode_item *items)
+{
     const png_decode_item &item = load_shared(&items[blockIdx.y]);
-    if (item.fallback)
-        return;
-    const uint4 *entries = ITEM_AT(&item, const uint4, entries) + threadIdx.x;
-    uint4 ahead[VECTORS];
-#pragma unroll
-    for (int v = 0; v < VECTORS; v++)
-        ahead[v] = entries[v * THREADS];
+    const uint32_t first = blockIdx.x * item.group_tiles;
+    const uint32_t end = item.fallback ? 0 : MIN(first + item.group_tiles, item.tile_count);
+    for (uint32_t tile = first + 1; tile < end; tile++)
+        follow_tile(ITEM_AT(&item, uint16_t, entries), tile, tile * PNG_TILE_SIZE, first * PNG_TILE_SIZE);
+}
 
-    for (uint32_t tile = 0; tile < item.tile_count; tile++) {
-        const uint32_t origin = tile * PNG_TILE_SIZE;
-        const auto byte = [&](uint32_t entry) -> uint32_t {
-            return entry >= BYTE_ENTRY ? entry : ring[(origin + entry) % LONGEST_DISTANCE];
-        };
-        const auto word = [&](uint32_t low, uint32_t high) {
-            return __byte_perm(__byte_perm(byte(low & 0xffff), byte(low >> 16), 0x40),
-                               __byte_perm(byte(high & 0xffff), byte(high >> 16), 0x40), 0x5410);
-        };
+/* The first group has no pointers, and none points into the last. */
+__global__ void __launch_bounds__(THREADS) resolve_group_ends(png_decode_item *items)
+{
+    const png_decode_item &item = load_shared(&items[blockIdx.y]);
+    const uint32_t size = item.group_tiles;
+    for (uint32_t end = 2 * size; !item.fallback && end < item.tile_count; end += size)
+        for (uint32_t tile = end - LONGEST_DISTANCE / PNG_TILE_SIZE; tile < end; tile++)
+            follow_tile(ITEM_AT(&item, uint16_t, entries), tile, (end - size) * PNG_TILE_SIZE, 0);
+}
 
-        uint2 bytes[VECTORS];
-        entries += tile + 1 < item.tile_count ? VECTORS * THREADS : 0;
-#pragma unroll
-        for (int v = 0; v < VECTORS; v++) {
-            bytes[v] = make_uint2(word(ahead[v].x, ahead[v].y), word(ahead[v].z, ahead[v].w));
-            ahead[v] = entries[v * THREADS];
-        }
-        __syncthreads();
-#pragma unroll
-        for (int v = 0; v < VECTORS; v++) {
-            const uint32_t at = origin + 8 * (v * THREADS + threadIdx.x);
-            *reinterpret_cast<uint2 *>(ring + at % LONGEST_DISTANCE) = bytes[v];
-            ITEM_AT(&item, uint2, filtered)[at / 8] = bytes[v];
-        }
-        __syncthreads();
-    }
+/* For the kernels after those. A group's size is a power of two. */
+__device__ __forceinline__ uint32_t inflated_byte(const png_decode_item &item, uint32_t at)
+{
+    const uint16_t *entries = ITEM_AT(&item, const uint16_t, entries);
+    const uint32_t entry = entries[at], group = at & -(item.group_tiles * PNG_TILE_SIZE);
+    return (entry >= BYTE_ENTRY ? entry : entries[group + entry - LONGEST_DISTANCE]) & 255;
 }
 
 } // namespace

@@ -1,12 +1,15 @@
 /*
- * Undoes the row filters. A byte needs those to its left and above it, so one thread block sweeps
- * the picture along diagonals. Each thread has a row, and is one cell behind the thread above:
+ * Undoes the row filters. A byte needs the same byte of the pixels to its left and above it. So
+ * each byte of a pixel makes a *plane* of its own, which one thread block sweeps along diagonals.
+ * Each thread has a row, and is one *cell* of three bytes behind the thread above:
  *
  *     thread 0   . . . . X        X  is made in this step
  *     thread 1   . . . X          .  was made before
  *     thread 2   . . X
  *
- * After its row, a thread takes the one that is THREADS further down.
+ * After its row, a thread takes the one that is THREADS further down. The cells are stored in the
+ * order of the steps, and each names its filter in a fourth byte, so the sweep need not know where
+ * it is. It runs through the gaps between rows too, whose stale bytes never reach a real cell.
  */
 #ifndef PINPIX_BACKEND_CUDA_PNG_UNFILTER_CUH
 #define PINPIX_BACKEND_CUDA_PNG_UNFILTER_CUH
@@ -17,128 +20,77 @@
 namespace
 {
 
-struct Cell {
-    alignas(16) uint32_t words[PNG_CELL_SIZE / 4];
+constexpr uint32_t STARTS_ROW = 1U << 31;
 
-    __device__ __forceinline__ int operator[](int i) const
-    {
-        return __byte_perm(words[i / 4], 0, 0x4440 + i % 4);
-    }
-};
-
-/* The 16 bytes that begin `shift` bytes into `low`. It selects, as registers have no index. */
-__device__ __forceinline__ Cell align(const Cell &low, const Cell &high, uint32_t shift)
+__device__ __forceinline__ uint32_t cell_head(uint32_t filter, uint32_t x)
 {
-    uint32_t words[8];
-    Cell aligned;
-#pragma unroll
-    for (int i = 0; i < 8; i++)
-        words[i] = (i < 4 ? low : high).words[i % 4];
-#pragma unroll
-    for (int i = 0; i < 6; i++)
-        words[i] = shift & 8 ? words[i + 2] : words[i];
-#pragma unroll
-    for (int i = 0; i < 5; i++)
-        words[i] = shift & 4 ? words[i + 1] : words[i];
-#pragma unroll
-    for (int i = 0; i < 4; i++)
-        aligned.words[i] = __funnelshift_r(words[i], words[i + 1], 8 * shift);
-    return aligned;
+    return filter << 24 | (x ? 0 : STARTS_ROW);
 }
 
-/* A thread's next cell. Its loads are issued a step ahead, since every step waits for all threads. */
-struct Fetch {
-    int x;      /* in cells; it waits while this is outside its row */
-    uint32_t y;
-    bool is_active;
-    uint32_t filter, shift;
-    Cell low, high;
-    Cell above; /* for thread 0, whose row above was the last thread's */
-
-    __device__ __forceinline__ void advance(const png_decode_item &item)
-    {
-        const png_storage &storage = item.storage;
-        const uint32_t cells = png_cells_in_row(&storage);
-        if (++x == int(png_unfilter_period(&storage))) {
-            x = 0;
-            y += THREADS;
-        }
-        if (!(is_active = uint32_t(x) < cells && y < storage.height))
-            return;
-
-        const uint32_t row = y * (storage.row_bytes + 1);
-        const Cell *from = ITEM_AT(&item, const Cell, filtered) + (row + 1) / PNG_CELL_SIZE + x;
-        shift = (row + 1) % PNG_CELL_SIZE;
-        if (x == 0)
-            filter = ITEM_AT(&item, const uint8_t, filtered)[row];
-        low = x == 0 ? from[0] : high;
-        high = from[1];
-        if (threadIdx.x == 0 && y > 0)
-            above = ITEM_AT(&item, const Cell, rows)[(y - 1) * cells + x];
-    }
-};
-
-/* `left` and `corner` are the cells before the one that it makes and the one above that. */
-template <int PIXEL_BYTES>
-__device__ __forceinline__ Cell unfilter_cell(uint32_t filter, const Cell &own, const Cell &left,
-                                              const Cell &above, const Cell &corner)
+/* In cells, from one plane to the next. */
+__device__ __forceinline__ uint32_t plane_pitch(const png_decode_item &item)
 {
-    int made[PNG_CELL_SIZE];
-    Cell result;
-#pragma unroll
-    for (int i = 0; i < PNG_CELL_SIZE; i++) {
-        const int before = (i + PNG_CELL_SIZE - PIXEL_BYTES) % PNG_CELL_SIZE;
-        const bool is_first = i < PIXEL_BYTES;
-        made[i] = (own[i] + png_predict(filter, is_first ? left[before] : made[before], above[i],
-                                        is_first ? corner[before] : above[before])) & 255;
-        result.words[i / 4] = i % 4 ? result.words[i / 4] + (uint32_t(made[i]) << i % 4 * 8) : made[i];
-    }
-    return result;
+    return item.steps * THREADS;
 }
 
-/* Each thread passes its cells down through `passed`. Returns false if a filter is unknown. */
-template <int PIXEL_BYTES>
-__device__ __forceinline__ bool sweep_rows(const png_decode_item &item, Cell passed[2][THREADS])
+/* Cell x of row y, in the first plane. */
+__device__ __forceinline__ uint32_t *cell_at(const png_decode_item &item, uint32_t x, uint32_t y)
 {
-    const uint32_t steps = png_unfilter_steps(&item.storage), cells = png_cells_in_row(&item.storage);
-    Fetch next = {-1 - int(threadIdx.x), threadIdx.x, false, 0, 0, {}, {}, {}};
-    Cell left = {}, corner = {};
-    bool is_valid = true;
-    next.advance(item);
+    const uint32_t thread = y % THREADS, step = y / THREADS * item.period + thread + x;
+    return ITEM_AT(&item, uint32_t, cells) + step * THREADS + thread;
+}
 
-    for (uint32_t step = 0; step < steps; step++) {
-        const Fetch now = next;
-        next.advance(item);
-        if (now.is_active) {
-            const Cell above = threadIdx.x ? passed[step % 2][threadIdx.x - 1] : now.above;
-            if (now.x == 0)
-                left = corner = Cell{};
-            left = unfilter_cell<PIXEL_BYTES>(now.filter, align(now.low, now.high, now.shift), left,
-                                              above, corner);
+/* The last bytes that a thread has made, and that it has had from above. */
+struct Sweep {
+    int left, corner;
+
+    __device__ __forceinline__ uint32_t unfilter(uint32_t cell, uint32_t cell_above)
+    {
+        uint32_t made = 0;
+        if (cell & STARTS_ROW)
+            left = corner = 0;
+#pragma unroll
+        for (int i = 0; i < 8 * PNG_CELL_BYTES; i += 8) {
+            const int above = cell_above >> i & 255;
+            left = ((cell >> i) + png_predict(cell >> 24 & 7, left, above, corner)) & 255;
             corner = above;
-            passed[1 - step % 2][threadIdx.x] = left;
-            ITEM_AT(&item, Cell, rows)[now.y * cells + now.x] = left;
-            is_valid &= now.filter <= ROW_PAETH;
+            made += left << i;
         }
-        __syncthreads();
+        return made;
     }
-    return is_valid;
-}
+};
 
+/* It works in place, and loads a group of steps ahead, since every step waits for all threads. */
 __global__ void __launch_bounds__(THREADS) unfilter(png_decode_item *items)
 {
-    __shared__ Cell passed[2][THREADS];
-    const png_decode_item item = load_shared(&items[blockIdx.y]);
-    const int size = item.storage.pixel_bytes;
-    const bool ok = item.fallback ? true
-                    : size == 1   ? sweep_rows<1>(item, passed)
-                    : size == 2   ? sweep_rows<2>(item, passed)
-                    : size == 3   ? sweep_rows<3>(item, passed)
-                    : size == 4   ? sweep_rows<4>(item, passed)
-                    : size == 6   ? sweep_rows<6>(item, passed)
-                                  : sweep_rows<8>(item, passed);
-    if (!ok)
-        items[blockIdx.y].fallback = PNG_FALLBACK_BAD_FILTER;
+    __shared__ uint32_t passed_down[2][THREADS + 1];
+    const png_decode_item &item = items[blockIdx.y];
+    if (item.fallback || blockIdx.x >= item.storage.pixel_bytes)
+        return;
+    const uint32_t t = threadIdx.x, steps = item.steps, period = item.period;
+    uint32_t *const own = ITEM_AT(&item, uint32_t, cells) + blockIdx.x * plane_pitch(item) + t;
+
+    uint32_t cells[PNG_STEP_GROUP], top[PNG_STEP_GROUP];
+    const auto load = [&](int i, uint32_t step) {
+        cells[i] = step < steps ? own[step * THREADS] : 0;
+        /* The row above thread 0's was the last thread's, a period ago. */
+        top[i] = !t && step >= period ? own[(step - period + THREADS) * THREADS - 1] : 0;
+    };
+#pragma unroll
+    for (int i = 0; i < PNG_STEP_GROUP; i++)
+        load(i, i);
+    passed_down[0][t + 1] = 0;
+
+    Sweep sweep = {};
+    for (uint32_t step = 0; step < steps; step += PNG_STEP_GROUP) {
+#pragma unroll
+        for (int i = 0; i < PNG_STEP_GROUP; i++) {
+            __syncthreads();
+            const uint32_t made = sweep.unfilter(cells[i], t ? passed_down[i % 2][t] : top[i]);
+            own[(step + i) * THREADS] = passed_down[1 - i % 2][t + 1] = made;
+            load(i, step + i + PNG_STEP_GROUP);
+        }
+    }
 }
 
 } // namespace

@@ -52,8 +52,10 @@ static bool inflate_exactly(struct bytes stream, uint8_t *to, size_t size)
 PIXEL_FN void convert_as(struct png_samples s, const struct png_colors *restrict colors,
                          const uint8_t *restrict from, uint8_t *restrict to, uint32_t width)
 {
+    const size_t pixel_bytes = s.is_indexed ? 1 : s.channels * s.bits / 8;
     for (uint32_t x = 0; x < width; x++)
-        png_write_pixel(s, png_read_pixel(s, colors, from, x), to, x);
+        png_write_pixel(
+            s, png_read_pixel(s, colors, from + png_pixel_column(s, x) * pixel_bytes, 1, x), to, x);
 }
 
 /* The common cases get loops of their own. */
@@ -88,7 +90,7 @@ bool png_quick_decode(struct decoding *d, const struct png_colors *colors)
                                                      : storage.row_bytes,
                                   .row_bytes = storage.row_bytes,
                                   .height = (int)storage.height,
-                                  .pixel_bytes = storage.pixel_bytes};
+                                  .pixel_bytes = (int)storage.pixel_bytes};
     join_chunks(stream.chunks, spare);
     if (!inflate_exactly((struct bytes){spare, stream.size}, filtered, storage.filtered_size) ||
         !png_unfilter(&rows, filtered))
