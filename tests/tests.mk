@@ -57,7 +57,7 @@ KERNELS := $(call objects,$(CUDA_KERNEL_SOURCES))
 emulated = $(call objects,tests/kernels/emulator.cpp $(addprefix emulated/,$(1)))
 EMULATOR := $(call emulated,$(CUDA_KERNEL_SOURCES))
 $(EMULATOR): WARNINGS += -Wno-unknown-pragmas -Wno-shadow -Wno-maybe-uninitialized \
-	-fno-strict-aliasing -U_FORTIFY_SOURCE -fcf-protection=none -fno-ipa-ra
+	-fno-strict-aliasing -U_FORTIFY_SOURCE -fcf-protection=none $(if $(findstring clang,$(CXX)),-w,-fno-ipa-ra)
 
 $(BUILD)/obj/emulated/%.cu.o: %.cu $(SETTINGS)
 	$(call say,CXX)$(CXX) $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) -include tests/kernels/emulator.hpp \
@@ -100,7 +100,7 @@ $(T)/bench-load: $(call objects,tests/bench/load.c) $(BENCH_COMMON) $(CORE)
 $(T)/bench-frames: $(call objects,tests/bench/frames.c) $(BENCH_COMMON) $(BUILD)/libpinpix.so
 	$(call link,-L$(BUILD) -lpinpix -ldl -Xlinker -rpath='$$ORIGIN/..')
 
-GPU_CHECKS := $(if $(NVCC),$(T)/check-kernels $(T)/check-jpeg $(T)/check-chains)
+GPU_CHECKS := $(if $(NVCC),$(T)/check-kernels $(T)/check-jpeg $(T)/check-chains $(T)/check-png-decode)
 SERVERS := $(BUILD)/pinpixd $(if $(NVCC),$(T)/pinpixd-double)
 UNIT_TESTS := $(UNITS) $(if $(NVCC),$(CUDA_UNITS) $(T)/check-double-chains)
 test-programs: all $(DIST_PROGRAMS) $(GPU_CHECKS) $(SERVERS) $(UNIT_TESTS)
@@ -142,9 +142,10 @@ check_jpeg_files = $(if $(1),$(T)/check-emulated-jpeg serial 0 0 $(1), \
 	$(call skipped,jpeg,the public test images are not in $(TEST_IMAGES)))
 
 ifdef NVCC
-check-emulated-kernels: $(T)/check-emulated-kernels $(T)/check-emulated-jpeg
+check-emulated-kernels: $(T)/check-emulated-kernels $(T)/check-emulated-jpeg $(T)/check-emulated-png-decode
 	$(T)/check-emulated-kernels 500 200
 	$(T)/check-emulated-jpeg kernels 20 500
+	$(T)/check-emulated-png-decode 30 500
 	$(T)/check-emulated-jpeg serial 3000 70
 	@$(call check_jpeg_files,$(ODD_JPEGS))
 

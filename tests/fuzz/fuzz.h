@@ -29,4 +29,7 @@ unsigned checksum(struct bytes bytes);
 
 bool same_pixels(const struct view *a, const struct view *b);
 
+/* Calls compare() on a PNG as it is, and with its checksums repaired. Returns 0. */
+int try_png(const uint8_t *data, size_t size, void (*compare)(struct bytes file));
+
 #endif

@@ -7,7 +7,7 @@
 FUZZ_CODECS := $(shell sed -n 's/^SOURCE_FORMAT.\([a-z0-9_]*\),.*/\1/p' common/format_table.h)
 FUZZ_SERVER := query multipart outputs exif huffman progressive quick_png frames
 FUZZ_CLIENT := reply channel
-FUZZ_TARGETS ?= $(FUZZ_SERVER) $(FUZZ_CODECS) $(FUZZ_CLIENT)
+FUZZ_TARGETS ?= $(if $(NVCC),gpu_png) $(FUZZ_SERVER) $(FUZZ_CODECS) $(FUZZ_CLIENT)
 FUZZ_SECONDS ?= 600
 FUZZ_RUNS ?= 20000
 
@@ -16,7 +16,8 @@ test-fuzz: FUZZ_GOAL := fuzz-short
 fuzz test-fuzz:
 	@deploy/install-deps.sh fuzz
 	@$(MAKE) -k BUILD=$(BUILD)/fuzz NVCC= CC=clang CXX=clang++ SANITIZE=address,undefined \
-		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' $(addprefix $(FUZZ_GOAL)-,$(FUZZ_TARGETS))
+		CUDA_INCLUDES='$(CUDA_INCLUDES)' CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' \
+		$(addprefix $(FUZZ_GOAL)-,$(FUZZ_TARGETS))
 
 # The rest is for that second make.
 fuzz_objects = $(call objects,$(patsubst %,tests/fuzz/%.c,fuzz $(1)))
@@ -25,6 +26,13 @@ fuzz_programs = $(addprefix $(BUILD)/bin/,$(1))
 $(call fuzz_programs,$(FUZZ_SERVER)): $(BUILD)/bin/%: $(call fuzz_objects,%) $(NO_GPU) $(CORE)
 	$(call link,-fsanitize=fuzzer $(SERVER_LIBS))
 
+# The emulated kernels take some fifty times as long as the other targets.
+$(call fuzz_programs,gpu_png): $(call fuzz_objects,gpu_png png_checksums) $(PNG_DECODING) \
+		$(call emulated,server/backend/cuda/png/decode.cu)
+	$(call link,-fsanitize=fuzzer $(SERVER_LIBS))
+fuzz-short-gpu_png: FUZZ_RUNS := $(shell expr $(FUZZ_RUNS) / 20)
+
+$(call fuzz_programs,quick_png): $(call fuzz_objects,png_checksums)
 $(call fuzz_programs,query): $(call objects,tests/reference/query.c)
 $(call fuzz_programs,huffman): \
 	$(call objects,tests/reference/jpeg_reference.c $(JPEG_SETUP))

@@ -154,6 +154,17 @@ def quick_png():
     yield file[:33] + b"".join(files.png_chunk(b"IDAT", part) for part in (stream[:5], stream[5:]))
 
 
+def gpu_png():
+    """Also a file of several stretches and tiles, with each type of block."""
+    yield from quick_png()
+    packer, stream = zlib.compressobj(), b""
+    rows = [bytes([y % 5]) + bytes(x * y % 7 for x in range(300)) for y in range(200)]
+    for y, row in enumerate(rows):
+        stream += packer.compress(row) + packer.flush(zlib.Z_FULL_FLUSH if y % 2 else zlib.Z_NO_FLUSH)
+    yield files.png(300, 200, 8, 0, [])[:33] + files.png_chunk(b"IDAT", stream + packer.flush())
+    yield save(files.noise(40, 40, top=15), "PNG")
+
+
 def bmp():
     data = noise(4, 20, 1).tobytes()
     for bits in (1, 2, 4, 8):
@@ -274,7 +285,7 @@ def channel():
 
 
 def main(root):
-    for make in (query, multipart, outputs, exif, jpeg, huffman, progressive, png, quick_png, bmp,
+    for make in (query, multipart, outputs, exif, jpeg, huffman, progressive, png, quick_png, gpu_png, bmp,
                  pnm, webp, gif, tiff, heic, avif, frames, reply, channel):
         folder = root / make.__name__
         folder.mkdir(parents=True, exist_ok=True)

@@ -2,16 +2,18 @@
 # The tests that need a real GPU. By default, all the parts run.
 # Usage: run.sh [sanitizer] [kernels] [models] [server] [device] [frames]
 # TEST_BUILD names the build folder, and PYTHON the interpreter. JOBS commands run side by side: by
-# default one for each core, if there are 4 GiB of memory for each, but at most 6. Each keeps
-# several CUDA contexts, and with 16 of them an H100 refuses new ones as "out of memory".
+# default one for each core, if there are 4 GiB of memory for each, but at most 12.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 export TEST_BUILD=${TEST_BUILD:-$PWD/build}
+# The tests make hundreds of CUDA contexts. With the server's own 32 hardware queues, each takes
+# eight times as long to make, and an H100 refuses more than a few dozen as "out of memory".
+export CUDA_DEVICE_MAX_CONNECTIONS=4
 images=${TEST_IMAGES:-$PWD/../shared/images}
 pytest=(tests/pytest.sh -m "not cpu_only")
 sanitized=TEST_WRAPPER=$PWD/tests/gpu/sanitized.sh
 room=$(awk '/^MemTotal/ { print int($2 / 2^22) + 1 }' /proc/meminfo)
-jobs=${JOBS:-$(printf '%s\n' 6 "$room" "$(nproc)" | sort -n | head -n 1)}
+jobs=${JOBS:-$(printf '%s\n' 12 "$room" "$(nproc)" | sort -n | head -n 1)}
 
 if ! probe=$("$TEST_BUILD/pinpixd" --backend=cuda --probe 2>&1); then
     echo "$probe"
@@ -55,10 +57,11 @@ sanitizer() {
         local check=(compute-sanitizer --tool "$tool" --error-exitcode 1)
         start "$tool kernels" "${check[@]}" "$TEST_BUILD/tests/check-kernels" 300
         start "$tool jpeg" "${check[@]}" "$TEST_BUILD/tests/check-jpeg" kernels 25 500
+        start "$tool png decoder" "${check[@]}" "$TEST_BUILD/tests/check-png-decode" 40 500
     done
     for target in "${targets[@]}"; do
         start "sanitized server $target" "$sanitized" "${pytest[@]}" "--target=$target" \
-            tests/server/{pixels/test_property,http/test_stats,cuda/test_jpeg_codec}.py
+            tests/server/{pixels/test_property,http/test_stats,cuda/test_jpeg_codec,cuda/test_png_decoder}.py
     done
 }
 
@@ -78,6 +81,7 @@ kernels() {
     start "large kernels" "$TEST_BUILD/tests/check-kernels" 100 2500
     start chains "$TEST_BUILD/tests/check-chains"
     start jpeg "$TEST_BUILD/tests/check-jpeg" kernels 400 600 "${files[@]}"
+    start "png decoder" "$TEST_BUILD/tests/check-png-decode" 600 1200
 }
 
 models() {

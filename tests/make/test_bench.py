@@ -57,7 +57,7 @@ def test_it_compares_two_builds_on_pictures_of_its_own(bench, tmp_path):
 
 def test_it_makes_every_workload_from_a_users_pictures(bench):
     rows = bench("cpu", "--images=.")
-    assert "your own folder" in bench.said and len(rows) == 18
+    assert "your own folder" in bench.said and len(rows) == 23
     assert all(row[key] > 0 for row in rows.values() for key in FIGURES), rows
 
 

@@ -81,7 +81,7 @@ def test_every_quality_on_flat_and_noisy_pictures(forced, color):
         size = (17 + quality % 19, 9 + quality % 23)
         pixels = noise(*size) if quality % 3 else flat(*size, (quality, 255, 0))
         reply = forced.process(png(pixels), format="jpeg", quality=quality, color=color)
-        assert coders(reply) in [("libdeflate", GPU, None), ("libpng", GPU, None)]
+        assert coders(reply) == (GPU, GPU, None)
         assert forced.process(reply.body, format="raw").stats["decoder"] == GPU
 
 

@@ -175,11 +175,12 @@ def test_damaged_files(servers, kind):
         body = damaged(file, rng) if case else file
         reply = same_reply(servers, earlier, body, RESULTS[case % len(RESULTS)], case)
         if not case and "slice" not in kind:
-            on_gpu = servers[0].target.backend == "cuda" and kind.startswith("jpeg")
-            assert (reply.stats["decoder"] == "pinpix-cuda") == (on_gpu and "cmyk" not in kind)
+            on_gpu = servers[0].target.backend == "cuda" and kind.startswith(("jpeg", "png"))
+            is_other_kind = "cmyk" in kind or "interlaced" in kind
+            assert (reply.stats["decoder"] == "pinpix-cuda") == (on_gpu and not is_other_kind)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind.startswith("jpeg")])
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind.startswith(("jpeg", "png"))])
 @pytest.mark.parametrize("params", [{}, dict(color="gray"), dict(width=50, exact=False)], ids=str)
 def test_a_failure_leaves_no_earlier_picture_in_a_shared_destination(servers, kind, params):
     """The GPU writes the destination before anybody knows that its decoder has given up."""
