@@ -1,11 +1,12 @@
 /*
  * A connection takes its requests one by one. A job runs on while it takes the next, and comes back
- * through its inbox. While a request waits for a buffer's room or for a dma-buf, no other is read,
- * but replies are still sent: this client's own results may hold the memory that is needed.
+ * through its inbox. While a request waits for a new buffer's room, no other is read, but replies
+ * are still sent: this client's own results may hold the memory that is needed.
  */
 #include "frames/connection.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,8 +19,8 @@
 #include "pipeline/report.h"
 
 enum {
-    REFUSED_HELLO_MS =
-        250,        /* to wait for a hello that will be refused; the next client waits too */
+    CHECK_MS = 50,  /* how often a connection that has jobs looks for the forced answer */
+    HELLO_MS = 250, /* to wait for a hello that will be refused; the next client waits too */
     ROOM_MS = 6000, /* to wait for a buffer's room: long enough for stalled clients to give way */
     MAX_TEXT_IN_FLIGHT = 2 * FRAME_MAX_TEXT, /* for a connection; the pool does not count it */
 };
@@ -83,15 +84,57 @@ static void refuse(struct connection *c, uint64_t tag, const struct error *err)
     observe(c, tag, err, &(struct job){.began = clock_ms()});
 }
 
-/* Waits for a moment, and deals with a hang-up and with the inbox. True if `events` have come. */
+static void finish_job(struct message *message)
+{
+    struct frame_job *f = CONTAINER_OF(message, struct frame_job, message);
+    struct connection *c = f->connection;
+    const struct error *err = frame_job_error(f);
+    if (err->status)
+        send_error(c, f->tag, err);
+    else
+        send_reply(c, frame_job_reply(f));
+    observe(c, f->tag, f->job.group.stopped && !c->writing ? NULL : err, &f->job);
+    LIST_REMOVE(f, in_flight);
+    c->in_flight--;
+    c->text_in_flight -= f->text_size;
+    frame_job_free(f);
+}
+
+static void on_job_done(struct job *job)
+{
+    struct frame_job *f = CONTAINER_OF(job, struct frame_job, job);
+    dma_turn_end(&f->turn); /* now, so that no other client waits for this one to read */
+    inbox_post(&f->connection->inbox, &f->message, finish_job);
+}
+
+/* Submits the jobs whose turn at their dma-bufs has come, as it has for any that uses none. */
+static void submit_jobs(struct connection *c)
+{
+    c->wire.is_in_the_way = false;
+    for (struct frame_job *f = LIST_FIRST(&c->jobs); f; f = LIST_NEXT(f, in_flight)) {
+        if (!f->awaits_turn)
+            continue;
+        f->awaits_turn = !dma_turn_ask(&f->turn, c->inbox.fd);
+        if (f->awaits_turn)
+            c->wire.is_in_the_way = true;
+        else if (dma_turn_begin(&f->turn, &f->job.error))
+            job_submit(&f->job);
+        else
+            on_job_done(&f->job);
+    }
+}
+
+/* Waits for the client or the inbox, and deals with all but `events`. True if those have come. */
 static bool wait_for_client(struct connection *c, short events)
 {
     struct pollfd ready[] = {{c->writing ? c->wire.fd : -1, events, 0}, {c->inbox.fd, POLLIN, 0}};
-    wire_poll(&c->wire, ready, COUNT_OF(ready));
+    poll(ready, COUNT_OF(ready), c->in_flight ? CHECK_MS : -1);
     if (ready[0].revents & (POLLHUP | POLLERR))
         hang_up(c);
-    if (ready[1].revents)
+    if (ready[1].revents) {
         inbox_handle_all(&c->inbox);
+        submit_jobs(c);
+    }
 
     const struct error *forced_answer = c->engine->forced_answer;
     if (!forced_answer)
@@ -176,37 +219,6 @@ static bool release_buffer(struct connection *c, const struct frame_request *req
     return true;
 }
 
-static void finish_job(struct message *message)
-{
-    struct frame_job *f = CONTAINER_OF(message, struct frame_job, message);
-    struct connection *c = f->connection;
-    const struct error *err = frame_job_error(f);
-    dma_turn_end(&f->turn);
-    if (err->status)
-        send_error(c, f->tag, err);
-    else
-        send_reply(c, frame_job_reply(f));
-    observe(c, f->tag, f->job.group.stopped && !c->writing ? NULL : err, &f->job);
-    LIST_REMOVE(f, in_flight);
-    c->in_flight--;
-    c->text_in_flight -= f->text_size;
-    frame_job_free(f);
-}
-
-static void on_job_done(struct job *job)
-{
-    struct frame_job *f = CONTAINER_OF(job, struct frame_job, job);
-    dma_turn_end(&f->turn); /* now, so that no other client waits for this one to read */
-    inbox_post(&f->connection->inbox, &f->message, finish_job);
-}
-
-static bool wait_for_dma_bufs(struct connection *c, struct frame_job *f)
-{
-    while ((c->wire.is_in_the_way = !dma_turn_ask(&f->turn, c->inbox.fd)))
-        wait_for_client(c, 0);
-    return dma_turn_begin(&f->turn, &f->job.error);
-}
-
 static bool start_job(struct connection *c, struct wire_request *request, struct error *err)
 {
     if (c->in_flight == FRAME_MAX_IN_FLIGHT)
@@ -224,12 +236,12 @@ static bool start_job(struct connection *c, struct wire_request *request, struct
     f->connection = c;
     f->job.engine = c->engine;
     f->job.done = on_job_done;
-    const bool is_valid = frame_job_prepare(f, request, &c->buffers);
+    f->awaits_turn = frame_job_prepare(f, request, &c->buffers);
     LIST_INSERT_HEAD(&c->jobs, f, in_flight);
     c->in_flight++;
     c->text_in_flight += f->text_size;
-    if (is_valid && wait_for_dma_bufs(c, f))
-        job_submit(&f->job);
+    if (f->awaits_turn)
+        submit_jobs(c);
     else
         finish_job(&f->message);
     return true;
@@ -301,6 +313,6 @@ void connection_refuse(struct engine *engine, int fd, const struct error *why)
 {
     struct connection c = {engine, {engine, .fd = fd}, .writing = true};
     struct wire_request hello;
-    refuse(&c, wire_receive(&c.wire, REFUSED_HELLO_MS, &hello) ? hello.head.tag : 0, why);
+    refuse(&c, wire_receive(&c.wire, HELLO_MS, &hello) ? hello.head.tag : 0, why);
     wire_request_clear(&hello);
 }

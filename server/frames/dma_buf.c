@@ -73,7 +73,6 @@ void dma_turn_end(struct dma_turn *turn)
 
     pthread_mutex_lock(&lock);
     TAILQ_REMOVE(&turns, turn, link);
-    turn->queued = false;
     for (struct dma_turn *other = TAILQ_FIRST(&turns); other; other = TAILQ_NEXT(other, link))
         if (conflict(other, turn))
             eventfd_write(other->wake_fd, 1);

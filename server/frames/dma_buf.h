@@ -41,7 +41,7 @@ bool dma_turn_ask(struct dma_turn *turn, int wake_fd);
 /* Hands the dma-bufs to the CPU. It waits until their devices have finished with them. */
 bool dma_turn_begin(struct dma_turn *turn, struct error *err);
 
-/* Hands them back, and lets the next turns begin. It does nothing the second time. */
+/* Hands them back, and lets the next turns begin. Accepts one that was never queued. */
 void dma_turn_end(struct dma_turn *turn);
 
 #endif

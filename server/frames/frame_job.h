@@ -28,6 +28,7 @@ struct frame_job {
     /* The connection's own. */
     struct connection *connection;
     LIST_ENTRY(frame_job) in_flight;
+    bool awaits_turn;
     struct message message; /* that it has ended */
 };
 

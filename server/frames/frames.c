@@ -1,6 +1,7 @@
 /* Gives each client a thread: they are few, and stay for long. */
 #include "frames/frames.h"
 
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/acceptor.h"
@@ -9,7 +10,6 @@
 #include "base/thread.h"
 #include "frames/connection.h"
 #include "frames/shared.h"
-#include "frames/wire.h"
 
 enum {
     MAX_CLIENTS = 64,
@@ -18,14 +18,27 @@ enum {
 
 static struct engine *engine; /* NULL if there is no frame socket */
 static struct acceptor acceptor;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for changes to these two */
+static int sockets[MAX_CLIENTS + 1];                     /* one more may be about to be refused */
 static _Atomic unsigned client_count;
+
+static void close_client(int fd)
+{
+    pthread_mutex_lock(&lock);
+    int *place = sockets;
+    while (*place != fd)
+        place++;
+    *place = sockets[--client_count];
+    pthread_mutex_unlock(&lock);
+    close(fd);
+}
 
 static void *serve_client(void *argument)
 {
     const int fd = (int)(intptr_t)argument;
     connection_serve(engine, fd);
-    close(fd);
-    client_count--;
+    close_client(fd);
     return NULL;
 }
 
@@ -34,15 +47,17 @@ static void take_client(struct acceptor *from, int fd)
     (void)from;
     struct error why;
     pthread_t thread;
-    if (++client_count > MAX_CLIENTS) {
+    pthread_mutex_lock(&lock);
+    sockets[client_count++] = fd;
+    pthread_mutex_unlock(&lock);
+    if (client_count > MAX_CLIENTS) {
         error_set(&why, STATUS_BUSY, "the frame socket serves at most %d clients", MAX_CLIENTS);
     } else if (thread_start(&thread, "frames", serve_client, (void *)(intptr_t)fd, &why)) {
         pthread_detach(thread);
         return;
     }
     connection_refuse(engine, fd, &why);
-    close(fd);
-    client_count--;
+    close_client(fd);
 }
 
 bool frames_start(const struct address *address, int socket_mode, struct engine *its_engine,
@@ -61,7 +76,12 @@ void frames_stop_reading(void)
 {
     if (engine)
         acceptor_stop(&acceptor, 0);
-    wire_stop_reading();
+
+    /* What a client has sent can still be read. After that its stream ends, even in mid-request. */
+    pthread_mutex_lock(&lock);
+    for (unsigned i = 0; i < client_count; i++)
+        shutdown(sockets[i], SHUT_RD);
+    pthread_mutex_unlock(&lock);
 }
 
 bool frames_are_idle(void)

@@ -1,30 +1,16 @@
 #include "frames/wire.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "admission/pace.h"
 #include "base/clock.h"
 #include "common/descriptor.h"
 
-enum { POLL_MS = 50 };
-
-static atomic_bool is_stopping;
-
-void wire_stop_reading(void)
-{
-    is_stopping = true;
-}
-
-void wire_poll(const struct wire *wire, struct pollfd *events, unsigned count)
-{
-    if (is_stopping)
-        shutdown(wire->fd, SHUT_RD);
-    poll(events, count, POLL_MS);
-}
+enum { RETRY_MS = 50 };
 
 /* Waits a little for the socket. False if the client has stalled, and must be given up. */
 static bool wait_for(const struct wire *wire, short event, struct pace *pace, ssize_t moved)
@@ -36,7 +22,7 @@ static bool wait_for(const struct wire *wire, short event, struct pace *pace, ss
         scheduler_memory_is_short(wire->engine->scheduler, now) || wire->is_in_the_way;
     if (pace_must_give_way(pace, others_wait, timeout, now))
         return false;
-    wire_poll(wire, &(struct pollfd){wire->fd, event, 0}, 1);
+    poll(&(struct pollfd){wire->fd, event, 0}, 1, RETRY_MS);
     return true;
 }
 

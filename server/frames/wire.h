@@ -2,15 +2,13 @@
 #ifndef PINPIX_FRAMES_WIRE_H
 #define PINPIX_FRAMES_WIRE_H
 
-#include <poll.h>
-
 #include "common/frame_protocol.h"
 #include "pipeline/engine.h"
 
 struct wire {
     const struct engine *engine;
     int fd;
-    bool is_in_the_way; /* its request waits for a dma-buf, and others may wait behind that */
+    bool is_in_the_way; /* one of its requests waits for a dma-buf, and others may wait behind it */
 };
 
 struct wire_request {
@@ -26,12 +24,6 @@ struct wire_reply {
     struct bytes pieces[4 * FRAME_MAX_OUTPUTS]; /* the JSON, and then the body */
     unsigned count;
 };
-
-/* From now on every stream ends after what its client has sent, even in mid-request. */
-void wire_stop_reading(void);
-
-/* As poll(), for a moment. Whoever waits for a client does it here, so that its stream can end. */
-void wire_poll(const struct wire *wire, struct pollfd *events, unsigned count);
 
 /*
  * False at the stream's end, for what is not a request, and if all of it has not come within

@@ -2,8 +2,11 @@
 
 import json
 import os
+import re
 import socket
 import threading
+import time
+from pathlib import Path
 
 import pytest
 from frame_client import (BATCH, BODY, HELLO, LAYOUT, NOWHERE, PARAMS, PROCESS, RELEASE, VERSION,
@@ -184,6 +187,24 @@ def test_a_client_that_shuts_its_sending_side_still_gets_its_result(server, clie
     client.send(PROCESS, query(**PARAMS), source=source, target=target)
     client.socket.shutdown(socket.SHUT_WR)
     assert client.receive()["status"] == 200 and result[:] == expected
+
+
+@cpu_only
+def test_an_idle_client_does_not_wake_its_thread(start, tmp_path):
+    server, client = start(f"--frame-socket={tmp_path}/f"), Client(tmp_path / "f")
+
+    def wakings():
+        threads = map(Path.read_text, Path(f"/proc/{server.child.pid}").glob("task/*/status"))
+        return [re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", text)[1]
+                for text in threads if text.startswith("Name:\tframes")]
+
+    def rests():
+        before = wakings()
+        time.sleep(0.2)
+        return before and wakings() == before
+
+    wait_until(rests)
+    client.close()
 
 
 @cpu_only
