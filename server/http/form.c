@@ -62,8 +62,10 @@ bool form_open(struct job *job)
     job->output_count = 1;
     job->file_count = 0;
     if (!*request->boundary) {
+        const uint64_t received = request->upload.received; /* with what followed a raw frame */
         job->files[job->file_count++] = body;
-        return true;
+        return received <= body.size ||
+               source_check_length(&request->source, &request->query, received, &job->error);
     }
     if (!read_form(request, body, &job->error) || !request->endpoint->is_batch)
         return !job->error.status;

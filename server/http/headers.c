@@ -166,16 +166,17 @@ static bool prepare_upload(struct request *r, struct error *err)
     if (batch || !r->query.src_format)
         return true;
 
-    struct source frame;
-    if (!source_from_params(&frame, &r->query, err) ||
-        !source_check_size(&frame, engine->config.max_pixels, err))
-        return false;
-    if (!*r->boundary && !source_check_length(&frame, &r->query, r->upload.length, err))
+    struct source *source = &r->source;
+    if (!source_from_params(source, &r->query, err) ||
+        !source_check_size(source, engine->config.max_pixels, err))
         return false;
     /* A buffer that had to grow would copy the pixels. The margin is for a form's own lines. */
     if (!r->upload.expected)
-        r->upload.expected = frame.frame.size + 4 * KIB;
-    return true;
+        r->upload.expected = source->frame.size + 4 * KIB;
+    if (*r->boundary)
+        return true;
+    r->upload.wanted = MIN(r->upload.wanted, source->frame.size);
+    return source_check_length(source, &r->query, r->upload.length, err);
 }
 
 bool headers_check(struct request *r, const char *path, const char *method, struct error *err)

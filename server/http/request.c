@@ -201,6 +201,7 @@ mhd_result request_handle(void *context, struct MHD_Connection *connection, cons
     r->job.engine = r->server->engine;
     r->job.began = clock_ms();
     r->upload.job = &r->job;
+    r->upload.wanted = r->job.engine->config.max_body;
     r->upload.allocation.engine = r->job.engine;
     r->upload.allocation.task.group = &r->job.group;
     r->upload.allocation.task.finish = on_allocated;

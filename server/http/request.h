@@ -37,7 +37,7 @@ struct request {
     char boundary[MAX_BOUNDARY + 1]; /* empty unless the body is a form */
     struct upload upload;
     struct job job;       /* job.error refuses the request, at any stage */
-    struct source source; /* for /v1/info */
+    struct source source; /* of a raw frame, and for /v1/info */
     void *reply_memory;   /* allocated; what the reply needs until it is sent */
 };
 

@@ -42,11 +42,11 @@ static size_t guess_size(const struct job *job)
 /* The size of the buffer that the piece calls for, or 0 if the present one will do. */
 static size_t next_size(const struct upload *u, struct bytes piece)
 {
-    const size_t need = u->received + piece.size;
+    const size_t need = MIN(u->received + piece.size, u->wanted);
     if (need <= (u->job->upload ? u->job->upload->capacity : 0))
         return 0;
     const size_t guess = need <= u->expected ? u->expected : MAX(need, guess_size(u->job));
-    return MIN(guess, u->job->engine->config.max_body);
+    return MIN(guess, u->wanted);
 }
 
 static bool has_first_bytes(const struct upload *u, struct bytes piece)
@@ -94,6 +94,7 @@ static enum verdict try_next_buffer(struct upload *u, struct bytes piece)
 
 static void append(struct upload *u, struct bytes bytes)
 {
+    bytes.size = MIN(bytes.size, u->wanted - u->size);
     if (bytes.size && u->kind == MEMORY_GPU_VISIBLE)
         copy_for_device(u->job->upload->data + u->size, bytes.data, bytes.size);
     else if (bytes.size)

@@ -10,6 +10,7 @@ struct upload {
     enum memory_kind kind;
     uint64_t length; /* as the headers give it; 0 if the body is chunked */
     size_t expected; /* what to make room for; 0 if unknown */
+    size_t wanted;   /* the most to keep: what follows a raw frame is dropped */
 
     size_t size;       /* bytes in the buffer */
     uint64_t received; /* counted by the caller, whether they were kept or not */

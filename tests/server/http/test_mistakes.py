@@ -25,6 +25,14 @@ def test_a_body_much_longer_than_its_frame(server, route, how):
     post(300, "&src_offset=0").ok()
 
 
+@pytest.mark.parametrize("chunked", [False, True])
+def test_what_follows_a_frame_takes_no_room_and_causes_no_copy(start, chunked):
+    body = bytes(20 << 20)
+    reply = start("--pool-size=16M").post(f"/v1/process?{GRAY}&src_stride=10",
+                                          iter([body]) if chunked else body).ok()
+    assert reply.stats["bytes"]["host_copied"] == 0
+
+
 def test_a_long_body_is_refused_before_it_is_sent(server):
     headers = {"Content-Length": 300, "Expect": "100-continue"}
     with server.begin_post(f"/v1/process?{GRAY}", headers) as sock:
