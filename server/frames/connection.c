@@ -77,7 +77,7 @@ static void send_error(struct connection *c, uint64_t tag, const struct error *e
     send_reply(c, (struct wire_reply){head, -1, {{(const uint8_t *)json, head.json_size}}, 1});
 }
 
-/* For a request that has no job. Its success is neither logged nor counted. */
+/* For a request that has no job. Only such a refusal is logged and counted, and no success. */
 static void refuse(struct connection *c, uint64_t tag, const struct error *err)
 {
     send_error(c, tag, err);

@@ -9,10 +9,8 @@ bool describe_open(struct job *job)
 {
     if (!form_open(job))
         return false;
-    const struct route_request file = {.file = job->files[0],
-                                       .input = job->upload,
-
-                                       .outputs = job->outputs};
+    const struct route_request file = {
+        .file = job->files[0], .input = job->upload, .outputs = job->outputs};
     struct route route;
     route_probe(&route, &file, &job->error);
     CONTAINER_OF(job, struct request, job)->source = route.source;

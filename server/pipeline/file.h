@@ -18,7 +18,7 @@ struct file {
     struct task task;
     struct job *job;
     unsigned index;
-    enum { FILE_NEW, FILE_PLANNED, FILE_HAS_BUFFERS } state; /* new again if it drops its route */
+    enum { FILE_NEW, FILE_PLANNED, FILE_HAS_BUFFERS } state; /* new again for another route */
     struct error error; /* of all its outputs that have none of their own */
 
     struct route_request request;
@@ -27,8 +27,7 @@ struct file {
     struct error refusal; /* of memory, for the routes that it has tried */
     unsigned next;        /* the operation that runs next */
     unsigned failed;      /* a bit for each result of which an operation has failed */
-    struct stats
-        spent; /* what all its results share: `pool_hit`, and any route that was given up */
+    struct stats spent;   /* what all its results share: `pool_hit`, and routes given up */
 };
 
 /* Plans the route and takes its buffers, or sets `error`. NEEDS_NOTHING once that is done. */
