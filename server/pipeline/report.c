@@ -1,106 +1,151 @@
 /*
- * Every reply has these lines, and jansson would make a hundred allocations for one. Only an
- * error's message needs escaping. The other strings are all ours, and the device's name has been
- * made plain.
+ * Every reply has these lines, so they are put together by hand: jansson would make a hundred
+ * allocations for one, and printf() would add a tenth to a tiny frame's time. Only an error's
+ * message needs escaping. The other strings are all ours, and the device's name has been made
+ * plain.
  */
 #include "pipeline/report.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
-/* Appends to a line of up to MAX_REPORT_SIZE. */
-PRINTF_LIKE(2) static void add(char *line, const char *format, ...)
+struct line {
+    char *text;
+    size_t size;
+};
+
+static void add(struct line *line, const char *text)
 {
-    const size_t used = strlen(line);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line + used, MAX_REPORT_SIZE - used, format, arguments);
-    va_end(arguments);
+    const size_t length = strnlen(text, MAX_REPORT_SIZE - 1 - line->size);
+    memcpy(line->text + line->size, text, length);
+    line->size += length;
+    line->text[line->size] = '\0';
 }
 
-/* Each stage's name, then `between`, then its milliseconds. printf() is slow with fractions. */
-static void add_times(char *line, const struct stats *stats, const char *between, const char *comma)
+/* Each of these adds `before`, and then a value. */
+static void add_text(struct line *line, const char *before, const char *value)
 {
-    for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
-        const uint64_t microseconds = (uint64_t)(fmax(stats->ms[stage], 0) * 1e3 + 0.5);
-        add(line, "%s%s%s%" PRIu64 ".%03" PRIu64, stage ? comma : "", stage_name(stage), between,
-            microseconds / 1000, microseconds % 1000);
+    add(line, before);
+    add(line, value);
+}
+
+static void add_digits(struct line *line, const char *before, uint64_t value, int at_least)
+{
+    char digits[24] = "", *first = digits + sizeof digits - 1;
+    for (; value || at_least > 0; value /= 10, at_least--)
+        *--first = (char)('0' + value % 10);
+    add_text(line, before, first);
+}
+
+static void add_count(struct line *line, const char *before, uint64_t value)
+{
+    add_digits(line, before, value, 1);
+}
+
+static void add_ms(struct line *line, const char *before, double ms)
+{
+    const uint64_t microseconds = (uint64_t)(fmax(ms, 0) * 1e3 + 0.5);
+    add_count(line, before, microseconds / 1000);
+    add_digits(line, ".", microseconds % 1000, 3);
+}
+
+static void add_real(struct line *line, const char *before, double value, int precision)
+{
+    char text[32];
+    if (value >= 0 && value < 1000 && value == floor(value)) {
+        add_count(line, before, (uint64_t)value);
+        return;
     }
+    snprintf(text, sizeof text, "%.*g", precision, value);
+    add_text(line, before, text);
 }
 
-static void add_pictures(char *line, const struct result *result, const struct plan *plan)
+static void add_pictures(struct line *line, const struct result *result, const struct plan *plan)
 {
-    add(line, ",\"source\":{\"format\":\"%s\",\"width\":%d,\"height\":%d}", result->source_format,
-        result->source_size.x, result->source_size.y);
-    add(line, ",\"output\":{\"format\":\"%s\",\"width\":%d,\"height\":%d,\"channels\":%d",
-        param_value_name(PARAM_FORMAT, result->format), result->size.x, result->size.y,
-        format_channels(plan->pixels));
+    add_text(line, ",\"source\":{\"format\":\"", result->source_format);
+    add_count(line, "\",\"width\":", result->source_size.x);
+    add_count(line, ",\"height\":", result->source_size.y);
+    add_text(line, "},\"output\":{\"format\":\"", param_value_name(PARAM_FORMAT, result->format));
+    add_count(line, "\",\"width\":", result->size.x);
+    add_count(line, ",\"height\":", result->size.y);
+    add_count(line, ",\"channels\":", format_channels(plan->pixels));
     if (format_is_tensor(result->format)) {
         for (int i = 0; i < plan->tensor.rank; i++)
-            add(line, i ? ",%d" : ",\"shape\":[%d", plan->tensor.shape[i]);
-        add(line, "],\"dtype\":\"%s\"", param_value_name(PARAM_DTYPE, plan->tensor.dtype));
+            add_count(line, i ? "," : ",\"shape\":[", plan->tensor.shape[i]);
+        add_text(line, "],\"dtype\":\"", param_value_name(PARAM_DTYPE, plan->tensor.dtype));
+        add(line, "\"");
     }
     add(line, "}");
 }
 
-static void add_optional(char *line, const struct stats *stats, const struct plan *plan)
+static void add_optional(struct line *line, const struct result *result, const struct plan *plan)
 {
     int warnings = 0;
     for (enum warning warning = 0; warning < WARNING_COUNT; warning++)
-        if (stats->warnings[warning])
-            add(line, warnings++ ? ",\"%s\"" : ",\"warnings\":[\"%s\"",
-                warning_describe(warning)->name);
-    if (warnings)
-        add(line, "]");
+        if (result->stats.warnings[warning])
+            add_text(line, warnings++ ? "\",\"" : ",\"warnings\":[\"",
+                     warning_describe(warning)->name);
+    add(line, warnings ? "\"]" : "");
     if (plan->encode.density.x)
-        add(line, ",\"pixel_aspect\":%.4g", plan->encode.density.y / plan->encode.density.x);
-    if (stats->fallback)
-        add(line, ",\"fallback\":\"%s\"", stats->fallback);
-
-    const double *m = plan->geometry.to_source; /* adding 0 turns -0 into 0 */
-    if (plan->geometry.has_to_source && !params_stacked(plan->params))
-        add(line, ",\"to_source\":[%.12g,%.12g,%.12g,%.12g,%.12g,%.12g]", m[0] + 0, m[1] + 0,
-            m[2] + 0, m[3] + 0, m[4] + 0, m[5] + 0);
+        add_real(line, ",\"pixel_aspect\":", plan->encode.density.y / plan->encode.density.x, 4);
+    if (result->stats.fallback) {
+        add_text(line, ",\"fallback\":\"", result->stats.fallback);
+        add(line, "\"");
+    }
+    if (plan->geometry.has_to_source && !params_stacked(plan->params)) {
+        for (int i = 0; i < 6; i++)
+            add_real(line, i ? "," : ",\"to_source\":[", plan->geometry.to_source[i], 12);
+        add(line, "]");
+    }
 }
 
 void report_stats(const struct result *result, const struct route_request *request,
-                  const struct plan *plan, char line[MAX_REPORT_SIZE])
+                  const struct plan *plan, char text[MAX_REPORT_SIZE])
 {
-    const struct backend *backend = request->backend;
     const struct stats *s = &result->stats;
-    *line = '\0';
-    add(line, "{\"backend\":\"%s\",\"device\":\"%s\",\"memory\":\"%s\",\"zero_copy\":%s",
-        backend->name, backend->device, backend_memory_of(backend, request->input),
-        stats_zero_copy(s) ? "true" : "false");
-    add(line, ",\"decoder\":\"%s\",\"encoder\":\"%s\"", result->decoder, result->encoder);
-    add(line, ",\"batch\":%u,\"pool_hit\":%s,\"launches\":%u,\"decode_uses\":%u", MAX(s->batch, 1),
-        s->pool_hit ? "true" : "false", s->launches, s->decode_uses);
-    add(line,
-        ",\"bytes\":{\"received\":%" PRIu64 ",\"host_copied\":%" PRIu64 ",\"h2d\":%" PRIu64
-        ",\"d2h\":%" PRIu64 ",\"mapped\":%" PRIu64 ",\"sent\":%zu},\"ms\":{\"",
-        s->received, s->host_copied, s->h2d, s->d2h, s->mapped, result->body.size);
-    add_times(line, s, "\":", ",\"");
-    add(line, "}");
-    add_pictures(line, result, plan);
-    add_optional(line, s, plan);
-    add(line, "}");
+    struct line line = {text, 0};
+    add_text(&line, "{\"backend\":\"", request->backend->name);
+    add_text(&line, "\",\"device\":\"", request->backend->device);
+    add_text(&line, "\",\"memory\":\"", backend_memory_of(request->backend, request->input));
+    add_text(&line, "\",\"zero_copy\":", stats_zero_copy(s) ? "true" : "false");
+    add_text(&line, ",\"decoder\":\"", result->decoder);
+    add_text(&line, "\",\"encoder\":\"", result->encoder);
+    add_count(&line, "\",\"batch\":", MAX(s->batch, 1));
+    add_text(&line, ",\"pool_hit\":", s->pool_hit ? "true" : "false");
+    add_count(&line, ",\"launches\":", s->launches);
+    add_count(&line, ",\"decode_uses\":", s->decode_uses);
+    add_count(&line, ",\"bytes\":{\"received\":", s->received);
+    add_count(&line, ",\"host_copied\":", s->host_copied);
+    add_count(&line, ",\"h2d\":", s->h2d);
+    add_count(&line, ",\"d2h\":", s->d2h);
+    add_count(&line, ",\"mapped\":", s->mapped);
+    add_count(&line, ",\"sent\":", result->body.size);
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
+        add_text(&line, stage ? ",\"" : "},\"ms\":{\"", stage_name(stage));
+        add_ms(&line, "\":", s->ms[stage]);
+    }
+    add(&line, "}");
+    add_pictures(&line, result, plan);
+    add_optional(&line, result, plan);
+    add(&line, "}");
 }
 
 /* A message is printable ASCII, so only these two characters need a backslash. */
-void report_error(const struct error *err, char line[MAX_REPORT_SIZE])
+void report_error(const struct error *err, char text[MAX_REPORT_SIZE])
 {
-    *line = '\0';
-    add(line, "{\"error\":{\"code\":\"%s\",\"message\":\"", status_name(err->status));
+    struct line line = {text, 0};
+    add_text(&line, "{\"error\":{\"code\":\"", status_name(err->status));
+    add(&line, "\",\"message\":\"");
     for (const char *c = err->message; *c; c++)
-        add(line, *c == '"' || *c == '\\' ? "\\%c" : "%c", *c);
-    add(line, "\"}}");
+        add_text(&line, *c == '"' || *c == '\\' ? "\\" : "", (const char[]){*c, '\0'});
+    add(&line, "\"}}");
 }
 
-void report_timing(const struct stats *stats, char line[MAX_REPORT_SIZE])
+void report_timing(const struct stats *stats, char text[MAX_REPORT_SIZE])
 {
-    *line = '\0';
-    add_times(line, stats, ";dur=", ", ");
+    struct line line = {text, 0};
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
+        add_text(&line, stage ? ", " : "", stage_name(stage));
+        add_ms(&line, ";dur=", stats->ms[stage]);
+    }
 }
