@@ -6,16 +6,18 @@
 
 #define EXTENSIONS(...) .extensions = ((const char *const[]){__VA_ARGS__, NULL})
 
-static const struct result_format_spec results[FORMAT_COUNT] = {
+static const struct result_format_spec results[] = {
 #define RESULT_FORMAT(constant, value, type, ...)                                                  \
     [constant] = {.name = value, .media_type = type, __VA_ARGS__},
 #include "common/format_table.h"
+    [FORMAT_BY_ACCEPT] = {.name = "auto", .stores_alpha = true},
 };
 
 const struct choice result_format_choices[] = {
 #define RESULT_FORMAT(constant, value, type, ...)                                                  \
     {value, constant}, {"." value, constant}, {type, constant},
 #include "common/format_table.h"
+    {"auto", FORMAT_BY_ACCEPT},
     {"jpg", FORMAT_JPEG},
     {".jpg", FORMAT_JPEG},
     {"image/jpg", FORMAT_JPEG},

@@ -10,6 +10,7 @@ enum format {
 #define RESULT_FORMAT(constant, ...) constant,
 #include "common/format_table.h"
     FORMAT_COUNT,
+    FORMAT_BY_ACCEPT = 100, /* format=auto: the request's Accept header decides, with the source */
 };
 
 /* A RESULT_FORMAT row of format_table.h. */
@@ -30,7 +31,7 @@ struct result_format_spec {
     bool is_tensor;          /* the samples are sent as they are, with no codec */
 };
 
-/* For FORMAT_AUTO, every member is zero. */
+/* For FORMAT_AUTO, every member is zero. FORMAT_BY_ACCEPT has only a name and `stores_alpha`. */
 const struct result_format_spec *result_format(enum format format);
 
 static inline bool format_is_tensor(enum format format)

@@ -81,7 +81,8 @@ PARAM(PARAM_FLIP, flip, TYPE_CHOICE,
 PARAM(PARAM_FORMAT, format, TYPE_CHOICE, .choices = result_format_choices,
       .playground = {"Output", 1},
       .description = "By default the source's if it is JPEG, PNG or WebP; jpeg for raw frames "
-                     "and opaque HEIC or AVIF; else png.")
+                     "and opaque HEIC or AVIF; else png. auto gives avif or webp if the Accept "
+                     "header names it, and else jpeg or png.")
 
 PARAM(PARAM_QUALITY, quality, TYPE_INTEGER, RANGE(1, 100), DEFAULT(85),
       .playground = {"Output", 2},

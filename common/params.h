@@ -93,6 +93,9 @@ struct params {
     struct numbers mean, std, src_stride, src_offset, src_window;
     struct crops crop;
     struct warps warp;
+
+    /* No parameter: the best format that the request's Accept header names, or FORMAT_AUTO. */
+    enum format accepted;
 };
 
 enum param_type {

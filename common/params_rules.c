@@ -244,6 +244,7 @@ bool params_inherit(struct params *params, const struct params *defaults,
                     const bool set_by_outputs[PARAM_COUNT], struct error *err)
 {
     bool droppable[PARAM_COUNT], overridden[PARAM_COUNT];
+    params->accepted = defaults->accepted;
     for (enum param param = 0; param < PARAM_COUNT; param++) {
         const bool inherited = params_has(defaults, param) && !params_has(params, param);
         if (inherited)

@@ -19,6 +19,7 @@ static const struct {
     [STATUS_TOO_MANY_PIXELS] = {"too_many_pixels", 422},
     [STATUS_BUSY] = {"busy", 503},
     [STATUS_INTERNAL] = {"internal", 500},
+    [STATUS_PRECONDITION_FAILED] = {"precondition_failed", 412},
 };
 
 const char *status_name(enum status status)

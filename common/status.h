@@ -19,6 +19,8 @@ enum status {
     STATUS_TOO_MANY_PIXELS,
     STATUS_BUSY,
     STATUS_INTERNAL,
+    STATUS_PRECONDITION_FAILED, /* only for a stored file, so libpinpix has no constant for it */
+    STATUS_COUNT,
 };
 
 /* A zeroed error means success. The message is printable ASCII, so it is safe in JSON and logs. */

@@ -2,8 +2,10 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/machine.h"
@@ -123,6 +125,19 @@ static bool parse_token_file(const struct option *option, const char *name, cons
     return false;
 }
 
+/* Looking up "." shows that the folder may be entered. */
+static bool parse_folder(const struct option *option, const char *name, const char *path,
+                         void *field, struct error *err)
+{
+    (void)option;
+    char inside[PATH_MAX + 2];
+    snprintf(inside, sizeof inside, "%s/.", path);
+    *(const char **)field = path;
+    return access(*path ? inside : "", F_OK) == 0 ||
+           FAIL(err, STATUS_BAD_PARAMETER, "%s must be a folder, got '%.150s': %s", name, path,
+                strerror(errno));
+}
+
 static const struct choice log_formats[] = {
     {"text", LOG_AS_TEXT}, {"json", LOG_AS_JSON}, {NULL, 0}};
 
@@ -142,6 +157,10 @@ static const struct option options[] = {
      parse_listen, NULL, 0, 0},
     {"--frame-socket", "PATH", "take shared frames from local clients here (off)", AT(frame_socket),
      parse_socket_path, NULL, 0, 0},
+    {"--root", "FOLDER", "serve the pictures under it at /v1/files/ (off)", AT(server.root),
+     parse_folder, NULL, 0, 0},
+    {"--max-age", "SECONDS", "how long caches may keep those (3600)",
+     COUNT(server.max_age, 0, INT32_MAX)},
     {"--socket-mode", "OCTAL", "a socket file's permissions (0660)", AT(socket_mode), parse_mode,
      NULL, 0, 0777},
     {"--backend", "auto|cuda|cpu", "auto takes the GPU if there is one",
@@ -163,7 +182,7 @@ static const struct option options[] = {
      COUNT(engine.workers, 1, 1024)},
     {"--queue-size", "N", "requests that may wait to start (512)",
      COUNT(engine.queue_size, 0, 1000000)},
-    {"--max-body", "SIZE", "largest upload (64M)", SIZE(engine.max_body, 1)},
+    {"--max-body", "SIZE", "largest upload or stored file (64M)", SIZE(engine.max_body, 1)},
     {"--max-pixels", "N", "largest source, and its outputs together (256000000)",
      SIZE(engine.max_pixels, 1)},
     {"--timeout", "SECONDS", "for a stalled client, and for the queue (30)",
@@ -265,6 +284,7 @@ bool config_read(struct config *config, int argc, char **argv, struct error *err
                    .max_body = 64 * MIB,
                    .max_pixels = 256000000,
                    .timeout = 30},
+        .server = {.max_age = 3600},
         .socket_mode = 0660,
         .backend = {.gpu_timeout = 60},
     };

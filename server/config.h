@@ -3,7 +3,7 @@
 #define PINPIX_CONFIG_H
 
 #include "base/listener.h"
-#include "pipeline/engine.h"
+#include "http/server.h"
 
 enum action { ACTION_SERVE, ACTION_PROBE, ACTION_SELF_TEST, ACTION_HELP, ACTION_VERSION };
 
@@ -11,6 +11,7 @@ struct config {
     enum action action;
     struct backend_config backend;
     struct engine_config engine;
+    struct server_config server;
     struct addresses listen;
     int socket_mode;
     struct address frame_socket; /* off unless is_unix */

@@ -33,7 +33,8 @@ static bool serve(const struct config *config, struct engine *engine, struct err
         !frames_start(&config->frame_socket, config->socket_mode, engine, err))
         return false;
 
-    struct server *server = server_start(&config->listen, config->socket_mode, engine, err);
+    struct server *server =
+        server_start(&config->server, &config->listen, config->socket_mode, engine, err);
     if (server) {
         notify_manager("READY=1");
         shutdown_when_told(server);

@@ -3,7 +3,10 @@
 $(T)/failing-malloc.so: tests/server/reliability/failing_malloc.c
 	$(call say,CC)$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O2 -fPIC -shared -o $@ $<
 
-test-programs: $(T)/failing-malloc.so
+$(T)/slow-disk.so: tests/server/reliability/slow_disk.c
+	$(call say,CC)$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O2 -fPIC -shared -o $@ $<
+
+test-programs: $(T)/failing-malloc.so $(T)/slow-disk.so
 
 soak:
 	@deploy/install-deps.sh test

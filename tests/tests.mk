@@ -172,7 +172,7 @@ endif
 SERVER_TARGETS ?= cpu card
 test-server: $(SERVER_TARGETS:%=server-on-%)
 
-server-on-%: $(SERVERS) $(T)/failing-malloc.so FORCE
+server-on-%: $(SERVERS) $(T)/failing-malloc.so $(T)/slow-disk.so FORCE
 	tests/pytest.sh tests/server $(if $(filter cpu,$*),--target=cpu,--target=double:$* -m "not cpu_only")
 
 test-client: test-programs

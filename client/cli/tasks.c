@@ -68,6 +68,8 @@ static int compare_stems_then_names(const void *first, const void *second)
 enum format task_expected_format(const struct task *task, const struct options *options)
 {
     const struct params *params = &options->checked;
+    if (params->format == FORMAT_BY_ACCEPT)
+        return FORMAT_AUTO;
     if (params->format || params->src_format)
         return params->format ? params->format : FORMAT_JPEG;
     const enum format own = path_format(task->name);

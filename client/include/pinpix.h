@@ -134,13 +134,15 @@ typedef enum pinpix_color {
 } pinpix_color;
 
 typedef enum pinpix_format {
-    PINPIX_FORMAT_AUTO,
+    PINPIX_FORMAT_AUTO, /* the default, which follows the source */
     PINPIX_FORMAT_JPEG,
     PINPIX_FORMAT_PNG,
     PINPIX_FORMAT_WEBP,
     PINPIX_FORMAT_RAW,
     PINPIX_FORMAT_NPY,
-    PINPIX_FORMAT_AVIF
+    PINPIX_FORMAT_AVIF,
+    /* format=auto. This library's Accept header names no format, so it gets JPEG or PNG. */
+    PINPIX_FORMAT_BY_ACCEPT = 100
 } pinpix_format;
 
 typedef enum pinpix_frame {

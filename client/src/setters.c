@@ -10,8 +10,8 @@
 #define SAME(name) ((int)PINPIX_##name == (int)(name))
 _Static_assert(SAME(FIT_FILL) && SAME(FILTER_NEAREST) && SAME(COLOR_RGBA) && SAME(FLIP_V) &&
                    SAME(ICC_DROP) && SAME(DTYPE_F32) && SAME(MATRIX_BT709) && SAME(RANGE_FULL) &&
-                   SAME(PRESET_QWEN_VL) && (int)PINPIX_LAYOUT_CHW == ORDER_CHW &&
-                   (int)PINPIX_FRAME_GRAY16 == PIXEL_GRAY16,
+                   SAME(PRESET_QWEN_VL) && SAME(FORMAT_BY_ACCEPT) &&
+                   (int)PINPIX_LAYOUT_CHW == ORDER_CHW && (int)PINPIX_FRAME_GRAY16 == PIXEL_GRAY16,
                "the public numbers are fixed, so these enums may only grow at their ends");
 #define RESULT_FORMAT(constant, ...)                                                               \
     _Static_assert(SAME(constant), "enum pinpix_format must follow format_table.h");

@@ -97,3 +97,9 @@ const struct codec *codec_for_output(enum format format)
             return all_codecs[i];
     return NULL;
 }
+
+bool codec_can_encode(enum format format)
+{
+    const struct codec *codec = codec_for_output(format);
+    return !codec->can_encode || codec->can_encode();
+}

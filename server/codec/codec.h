@@ -100,8 +100,9 @@ struct codec {
     size_t (*decode_work)(struct bytes file, const struct source *source,
                           const struct decode *decode);
 
-    /* A codec that only reads leaves these three zero. Its files become PNG by default. */
+    /* A codec that only reads leaves these four zero. Its files become PNG by default. */
     enum format format;
+    bool (*can_encode)(void); /* optional; false if its library is missing, and encode() fails */
     struct encode_needs (*encode_needs)(const struct layout *layout, struct encode_options options,
                                         size_t profile_size);
     bool (*encode)(struct encoding *encoding, struct error *err);
@@ -135,5 +136,8 @@ bool codec_decode(const struct codec *codec, struct decoding *decoding, struct e
 
 /* The codec that writes this format. NULL for a tensor, which needs none. */
 const struct codec *codec_for_output(enum format format);
+
+/* Whether this build writes the format, which is not a tensor. */
+bool codec_can_encode(enum format format);
 
 #endif

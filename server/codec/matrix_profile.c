@@ -102,25 +102,31 @@ static bool read_primaries(int32_t matrix[3][3], cmsHPROFILE from, bool is_gray)
     return true;
 }
 
-/* Writers round sRGB's numbers differently, and some shorten its curve to a few points. */
-static bool says_srgb(const struct matrix_profile *profile)
+/* Writers round sRGB's numbers differently. */
+static bool has_srgb_primaries(const struct matrix_profile *profile)
+{
+    for (int row = 0; row < 3; row++)
+        for (int c = 0; c < 3; c++)
+            if (abs(profile->matrix[row][c] - (row == c ? FULL_LIGHT : 0)) > FULL_LIGHT / 500)
+                return false;
+    return true;
+}
+
+/* Some writers shorten the curve to a few points. */
+static bool has_srgb_curves(const struct matrix_profile *profile)
 {
     const struct srgb_curve *curve = srgb_curve();
-    for (int c = 0; c < 3; c++) {
-        for (int column = 0; column < 3; column++)
-            if (abs(profile->matrix[c][column] - (c == column ? FULL_LIGHT : 0)) > FULL_LIGHT / 500)
-                return false;
+    for (int c = 0; c < 3; c++)
         for (int level = 0; level < 256; level++)
             if (abs(curve->samples[MIN(profile->curves[c][level], FULL_LIGHT)] - level) > 1)
                 return false;
-    }
     return true;
 }
 
 /* The arguments and the results of parse(). */
 struct parsing {
     struct bytes profile;
-    bool is_gray, is_matrix;
+    bool is_gray, may_be_applied, is_matrix;
     struct matrix_profile matrix;
 };
 
@@ -129,16 +135,18 @@ static void parse(void *argument)
     struct parsing *p = argument;
     cmsHPROFILE profile = cmsOpenProfileFromMem(p->profile.data, p->profile.size);
     p->is_matrix = profile && has_only_a_matrix(profile) &&
-                   read_curves(p->matrix.curves, profile, p->is_gray) &&
-                   read_primaries(p->matrix.matrix, profile, p->is_gray);
+                   read_primaries(p->matrix.matrix, profile, p->is_gray) &&
+                   (p->may_be_applied || has_srgb_primaries(&p->matrix)) &&
+                   read_curves(p->matrix.curves, profile, p->is_gray);
 }
 
-bool matrix_profile_read(struct source *source, struct error *err)
+bool matrix_profile_read(struct source *source, bool may_be_applied, struct error *err)
 {
     if (source->profile_space != PROFILE_RGB && source->profile_space != PROFILE_GRAY)
         return true;
     struct parsing p = {.profile = {source->profile, source->profile_size},
-                        .is_gray = source->profile_space == PROFILE_GRAY};
+                        .is_gray = source->profile_space == PROFILE_GRAY,
+                        .may_be_applied = may_be_applied};
     struct lcms_memory memory = {0};
     struct error failure = {0};
     lcms_run(&memory, p.profile, parse, &p, &failure);
@@ -147,7 +155,7 @@ bool matrix_profile_read(struct source *source, struct error *err)
     if (!p.is_matrix)
         return failure.status != STATUS_INTERNAL || FAIL(err, STATUS_INTERNAL, "out of memory");
 
-    if (says_srgb(&p.matrix)) {
+    if (has_srgb_primaries(&p.matrix) && has_srgb_curves(&p.matrix)) {
         free(source->profile);
         source->profile = NULL;
         source->profile_size = 0;

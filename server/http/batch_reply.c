@@ -126,16 +126,6 @@ size_t batch_reply_memory(size_t results)
     return most_pieces(results) * sizeof(struct bytes) + (results + 1) * TEXT_PER_RESULT;
 }
 
-/* Whether an Accept header, which may be NULL, names the type without ruling it out by q=0. */
-static bool asks_for(const char *accept, const char *type)
-{
-    const char *item = accept ? strcasestr(accept, type) : NULL;
-    if (!item)
-        return false;
-    const char *weight = strcasestr(item, "q=");
-    return !weight || weight > strchrnul(item, ',') || strtod(weight + 2, NULL) > 0;
-}
-
 mhd_result batch_reply(struct request *r)
 {
     const unsigned results = job_result_count(&r->job);
@@ -146,7 +136,7 @@ mhd_result batch_reply(struct request *r)
     w.text = (char *)(w.pieces + most_pieces(results));
 
     char media_type[96] = "application/x-tar";
-    if (asks_for(request_header(r, "Accept"), media_type)) {
+    if (field_accepts(request_header(r, "Accept"), media_type)) {
         write_tar(&w);
     } else {
         /* Raw results hold bytes that the client chose, so the boundary must be unpredictable. */

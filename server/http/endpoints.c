@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "http/assets.h"
+#include "http/stored.h"
 #include "pipeline/observe.h"
 
 static mhd_result reply_process(struct request *r)
@@ -10,11 +11,8 @@ static mhd_result reply_process(struct request *r)
     const struct result *result = &r->job.results[0];
     if (result->error.status)
         return reply_error(r, &result->error);
-
-    struct MHD_Response *response = reply_over(&result->body, 1);
-    reply_add_header(response, "Pinpix-Stats", result->report);
-    reply_add_timing(response, &result->stats);
-    return reply_send(r, MHD_HTTP_OK, result_format(result->format)->media_type, response);
+    return reply_send(r, MHD_HTTP_OK, result_format(result->format)->media_type,
+                      reply_with_result(result));
 }
 
 static mhd_result reply_alive(struct request *r)
@@ -62,6 +60,7 @@ static const struct endpoint endpoints[] = {
     {"/v1/process", .open = form_open, .reply = reply_process},
     {"/v1/batch", .open = form_open, .reply = batch_reply, .is_batch = true},
     {"/v1/info", .open = describe_open, .reply = describe_source},
+    {"/v1/files/", .open = form_open, .reply = stored_reply, .is_stored = true},
     {"/v1/status", .reply = describe_server},
     {"/healthz", .reply = reply_alive},
     {"/readyz", .reply = reply_ready},
@@ -72,8 +71,8 @@ static const struct endpoint endpoints[] = {
 
 const struct endpoint *endpoint_find(const char *path)
 {
-    for (size_t i = 0; i < COUNT_OF(endpoints); i++)
-        if (strcmp(endpoints[i].path, path) == 0)
-            return &endpoints[i];
+    for (const struct endpoint *e = endpoints; e < endpoints + COUNT_OF(endpoints); e++)
+        if ((e->is_stored ? strncmp(e->path, path, strlen(e->path)) : strcmp(e->path, path)) == 0)
+            return e;
     return NULL;
 }

@@ -1,5 +1,6 @@
 #include "http/event_loop.h"
 
+#include <arpa/inet.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -20,6 +21,18 @@ enum {
     MONITOR_EVERY_MS = 50,
 };
 
+static void note_address(struct client *c, struct MHD_Connection *connection)
+{
+    const void *peer =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    const struct sockaddr_in *v4 = peer;
+    const struct sockaddr_in6 *v6 = peer;
+    if (v4->sin_family == AF_INET)
+        inet_ntop(AF_INET, &v4->sin_addr, c->address, sizeof c->address);
+    else if (v4->sin_family == AF_INET6)
+        inet_ntop(AF_INET6, &v6->sin6_addr, c->address, sizeof c->address);
+}
+
 static void track_connection(void *context, struct MHD_Connection *connection, void **state,
                              enum MHD_ConnectionNotificationCode code)
 {
@@ -35,6 +48,7 @@ static void track_connection(void *context, struct MHD_Connection *connection, v
         free(c);
     } else if ((c = *state = malloc(sizeof *c))) {
         *c = (struct client){.loop = loop, .fd = fd};
+        note_address(c, connection);
         pace_begin(&c->pace, BEGIN_REQUEST, clock_ms());
         event_loop_count_connection(loop, 1);
         LIST_INSERT_HEAD(&loop->clients, c, link);

@@ -5,6 +5,8 @@
 #ifndef PINPIX_HTTP_EVENT_LOOP_H
 #define PINPIX_HTTP_EVENT_LOOP_H
 
+#include <netinet/in.h>
+
 #include "admission/pace.h"
 #include "base/inbox.h"
 #include "http/server.h"
@@ -33,6 +35,7 @@ struct event_loop {
 struct client {
     struct event_loop *loop;
     int fd;
+    char address[INET6_ADDRSTRLEN]; /* empty on a unix socket */
     LIST_ENTRY(client) link;
     struct request *request; /* NULL between requests */
     struct pace pace;

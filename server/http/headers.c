@@ -1,5 +1,6 @@
 #include "http/headers.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -126,7 +127,9 @@ static bool check_endpoint(const struct request *r, const char *path, const char
     if (!r->endpoint)
         return FAIL(err, STATUS_NOT_FOUND, "there is no route %.80s; images go to /v1/process",
                     path);
-    const bool allowed = r->endpoint->open
+    if (r->endpoint->is_stored && !r->server->config.root)
+        return FAIL(err, STATUS_NOT_FOUND, "this server has no --root, and so serves no files");
+    const bool allowed = endpoint_takes_body(r->endpoint)
                              ? strcmp(method, "POST") == 0
                              : strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
     return allowed || FAIL(err, STATUS_METHOD_NOT_ALLOWED, "%s takes %s, not %.20s", path,
@@ -143,23 +146,73 @@ static mhd_result read_parameter(void *context, enum MHD_ValueKind kind, const c
     return params_set(&r->query, name, value ? value : "", &r->job.error) ? MHD_YES : MHD_NO;
 }
 
+struct joining {
+    const char *name;
+    char **joined;
+    bool ok;
+};
+
+static mhd_result join_line(void *context, enum MHD_ValueKind kind, const char *name,
+                            const char *value)
+{
+    (void)kind;
+    struct joining *j = context;
+    char *earlier = *j->joined, *longer;
+    if (strcasecmp(name, j->name) != 0)
+        return MHD_YES;
+    j->ok = asprintf(&longer, "%s%s%s", earlier ? earlier : "", earlier ? "," : "", value) >= 0;
+    *j->joined = j->ok ? longer : NULL;
+    free(earlier);
+    return j->ok ? MHD_YES : MHD_NO;
+}
+
+bool headers_join(const struct request *r, const char *name, char **joined, struct error *err)
+{
+    struct joining joining = {name, joined, true};
+    MHD_get_connection_values(r->connection, MHD_HEADER_KIND, join_line, &joining);
+    return joining.ok || FAIL(err, STATUS_INTERNAL, "out of memory");
+}
+
+/* For format=auto, which any of a batch's outputs may have. */
+static bool read_accept(struct request *r, struct error *err)
+{
+    static const enum format best_first[] = {FORMAT_AVIF, FORMAT_WEBP};
+    char *accept = NULL;
+    r->follows_accept = r->query.format == FORMAT_BY_ACCEPT || r->endpoint->is_batch;
+    if (r->follows_accept && !headers_join(r, "Accept", &accept, err))
+        return false;
+    for (size_t i = 0; accept && !r->query.accepted && i < COUNT_OF(best_first); i++)
+        if (field_accepts(accept, result_format(best_first[i])->media_type) &&
+            codec_can_encode(best_first[i]))
+            r->query.accepted = best_first[i];
+    free(accept);
+    return true;
+}
+
+static bool prepare_job(struct request *r, struct error *err)
+{
+    const struct engine *engine = r->job.engine;
+    const bool batch = r->endpoint->is_batch;
+    params_init(&r->query);
+    MHD_get_connection_values(r->connection, MHD_GET_ARGUMENT_KIND, read_parameter, r);
+    if (err->status || (!batch && !params_finish(&r->query, err)))
+        return false;
+    r->job.max_wait = engine_max_wait(engine, &r->query);
+    r->upload.kind = backend_upload_kind(
+        engine->backend, batch || r->query.src_format); /* a batch may hold frames */
+    return read_accept(r, err);
+}
+
 static bool prepare_upload(struct request *r, struct error *err)
 {
     const struct engine *engine = r->job.engine;
     const bool batch = r->endpoint->is_batch;
-
-    params_init(&r->query);
-    MHD_get_connection_values(r->connection, MHD_GET_ARGUMENT_KIND, read_parameter, r);
-    if (err->status || (!batch && !params_finish(&r->query, err)) ||
-        !multipart_boundary(request_header(r, "Content-Type"), r->boundary, err))
+    if (!multipart_boundary(request_header(r, "Content-Type"), r->boundary, err))
         return false;
     if (batch && !*r->boundary)
         return FAIL(err, STATUS_BAD_REQUEST,
                     "/v1/batch takes a multipart form, as curl -F file=@a.jpg sends");
 
-    r->job.max_wait = engine_max_wait(engine, &r->query);
-    r->upload.kind = backend_upload_kind(
-        engine->backend, batch || r->query.src_format); /* a batch may hold frames */
     r->upload.expected = r->upload.length;
     if (!upload_check_length(engine, r->upload.expected, err))
         return false;
@@ -191,8 +244,8 @@ bool headers_check(struct request *r, const char *path, const char *method, stru
         return FAIL(err, STATUS_BAD_PARAMETER,
                     "the query has over %d fields; crop may repeat %d times", MAX_QUERY_FIELDS,
                     PARAMS_MAX_CROPS);
-    if (!r->endpoint->open)
-        return true;
+    if (!endpoint_takes_body(r->endpoint))
+        return !r->endpoint->open || prepare_job(r, err);
     *err = tally.coding;
-    return !err->status && prepare_upload(r, err);
+    return !err->status && prepare_job(r, err) && prepare_upload(r, err);
 }

@@ -11,4 +11,11 @@ const char *headers_target_path(const char *target);
 bool headers_check(struct request *request, const char *path, const char *method,
                    struct error *err);
 
+/*
+ * Gives all the lines of a header as one list, which the caller frees. *joined must be NULL, and
+ * stays so if there are none.
+ */
+bool headers_join(const struct request *request, const char *name, char **joined,
+                  struct error *err);
+
 #endif

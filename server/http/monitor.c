@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 
 #include "http/socket.h"
+#include "http/stored.h"
 #include "http/workarounds.h"
 
 /* libmicrohttpd then ends the connection and its request, on its next run. */
@@ -68,6 +69,8 @@ static void check_suspended(struct request *r, double now)
     } else if (!r->client_has_gone && workaround_client_has_gone(r, now)) {
         r->client_has_gone = true;
         job_cancel(&r->job, &CLIENT_GONE);
+    } else if (r->endpoint->is_stored) {
+        stored_check_wait(r, now);
     }
 }
 

@@ -138,7 +138,7 @@ static void add_reference(json_t *api, const char *path, const char *name)
 static json_t *error_codes(void)
 {
     json_t *json = json_array();
-    for (enum status status = STATUS_OK + 1; status <= STATUS_INTERNAL; status++)
+    for (enum status status = STATUS_OK + 1; status < STATUS_COUNT; status++)
         json_array_append_new(json, json_string(status_name(status)));
     return json;
 }
@@ -153,6 +153,7 @@ static void add_formats(json_t *api)
     for (enum format format = FORMAT_AUTO + 1; format < FORMAT_COUNT; format++)
         json_object_set_new(content, result_format(format)->media_type,
                             json_pack("{s{ss}}", "schema", "$ref", "#/components/schemas/File"));
+    json_object_set(member(api, "paths./v1/files/{path}.get.responses.200"), "content", content);
 }
 
 mhd_result openapi_reply(struct request *r)
@@ -163,6 +164,7 @@ mhd_result openapi_reply(struct request *r)
         json_object_set_new(member(api, "components.parameters"), spec->name, parameter(param));
         add_reference(api, "paths./v1/process.post.parameters", spec->name);
         add_reference(api, "paths./v1/batch.post.parameters", spec->name);
+        add_reference(api, "paths./v1/files/{path}.get.parameters", spec->name);
         if (spec->for_info)
             add_reference(api, "paths./v1/info.post.parameters", spec->name);
     }

@@ -60,6 +60,14 @@ void reply_add_timing(struct MHD_Response *response, const struct stats *stats)
     reply_add_header(response, "Server-Timing", timing);
 }
 
+struct MHD_Response *reply_with_result(const struct result *result)
+{
+    struct MHD_Response *response = reply_over(&result->body, 1);
+    reply_add_header(response, "Pinpix-Stats", result->report);
+    reply_add_timing(response, &result->stats);
+    return response;
+}
+
 mhd_result reply_send(struct request *r, unsigned code, const char *media_type,
                       struct MHD_Response *response)
 {
@@ -67,6 +75,8 @@ mhd_result reply_send(struct request *r, unsigned code, const char *media_type,
         return MHD_NO;
     reply_add_header(response, "Content-Type", media_type);
     reply_add_header(response, "X-Request-Id", r->id);
+    if (r->follows_accept)
+        reply_add_header(response, "Vary", "Accept");
     if (r->server->draining || server_is_short_of(r->server, r->server->connections))
         reply_add_header(response, "Connection", "close");
     const mhd_result queued = MHD_queue_response(r->connection, code, response);
@@ -99,6 +109,7 @@ mhd_result reply_error(struct request *r, const struct error *err)
     report_error(err, text);
     struct MHD_Response *response = copy_line(text, strlen(text));
     r->refusal = err;
+    reply_add_header(response, "Cache-Control", "no-store");
     if (err->status == STATUS_BUSY)
         reply_add_header(response, "Retry-After", "1");
     else if (err->status == STATUS_UNAUTHORIZED)

@@ -14,6 +14,9 @@ void reply_add_header(struct MHD_Response *response, const char *name, const cha
 
 void reply_add_timing(struct MHD_Response *response, const struct stats *stats);
 
+/* The result's body, and the headers with its stats. */
+struct MHD_Response *reply_with_result(const struct result *result);
+
 /* Adds the headers that every reply has. Takes over the response. */
 mhd_result reply_send(struct request *request, unsigned code, const char *media_type,
                       struct MHD_Response *response);

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "http/endpoints.h"
 #include "http/headers.h"
+#include "http/stored.h"
 #include "http/workarounds.h"
 #include "pipeline/observe.h"
 
@@ -40,10 +41,15 @@ static bool may_drain(const struct request *r, uint64_t length)
     return length <= r->server->engine->config.max_body + DRAIN_MARGIN;
 }
 
-/* Whether the body is still to be kept, and a job made of it. */
+/* Whether a job is still to be made of it. */
+static bool wants_job(const struct request *r)
+{
+    return !r->job.engine->forced_answer && !r->job.error.status && r->has_job;
+}
+
 static bool wants_body(const struct request *r)
 {
-    return !r->job.engine->forced_answer && !r->job.error.status && r->is_post;
+    return wants_job(r) && endpoint_takes_body(r->endpoint);
 }
 
 static mhd_result reply(struct request *r)
@@ -67,9 +73,16 @@ static mhd_result reply(struct request *r)
 static bool check_backlog(const struct request *r, struct error *err)
 {
     const unsigned most = MAX(r->server->engine->config.queue_size, HARMLESS_BACKLOG);
-    return !r->is_post || r->client->loop->backlog * r->server->loop_count < most ||
+    return !wants_body(r) || r->client->loop->backlog * r->server->loop_count < most ||
            FAIL(err, STATUS_BUSY, "the queue is full: %u uploads wait to be read (--queue-size)",
                 most);
+}
+
+static bool check_headers(struct request *r, const char *path, const char *method,
+                          struct error *err)
+{
+    return headers_check(r, path, method, err) &&
+           (!r->endpoint->is_stored || stored_prepare(r, path + strlen(r->endpoint->path), err));
 }
 
 /* A reply from here closes the connection, and the body is never read. */
@@ -81,14 +94,17 @@ static mhd_result begin(struct request *r, const char *path, const char *method)
     choose_id(r);
     memcpy(r->method, method, strnlen(method, sizeof r->method - 1));
     memcpy(r->path, path, strnlen(path, sizeof r->path - 1));
+    const char *proxied = request_header(r, "X-Forwarded-For");
+    if (proxied)
+        memcpy(r->forwarded_for, proxied, strnlen(proxied, sizeof r->forwarded_for - 1));
     r->endpoint = endpoint_find(path);
-    r->is_post = r->endpoint && r->endpoint->open;
+    r->has_job = r->endpoint && r->endpoint->open;
     pace_begin(&r->client->pace, SEND_BODY, r->job.began);
 
     /* Reading a slow body only to refuse it would keep the connection for as long as serving it. */
-    if (r->is_post && server_is_short_of(server, server->posts++))
-        error_set(err, STATUS_BUSY, "%u other requests are under way", server->posts - 1);
-    else if (headers_check(r, path, method, err) && check_backlog(r, err) && server->closed)
+    if (r->has_job && server_is_short_of(server, server->jobs++))
+        error_set(err, STATUS_BUSY, "%u other requests are under way", server->jobs - 1);
+    else if (check_headers(r, path, method, err) && check_backlog(r, err) && server->closed)
         error_set(err, STATUS_BUSY, "the server is stopping");
     if (!err->status)
         return MHD_YES;
@@ -160,13 +176,13 @@ static mhd_result receive(struct request *r, const char *data, size_t *size)
 static mhd_result conclude(struct request *r)
 {
     struct job *job = &r->job;
-    if (r->phase == REQUEST_SUBMITTED || !wants_body(r))
+    if (r->phase == REQUEST_SUBMITTED || !wants_job(r))
         return reply(r);
     const bool may_suspend = workaround_may_suspend(r, 0);
     r->phase = REQUEST_RECEIVED;
     if (!may_suspend || !take_piece(r, (struct bytes){0}))
         return MHD_YES;
-    if (!r->upload.received)
+    if (wants_body(r) && !r->upload.received)
         error_set(&job->error, STATUS_BAD_REQUEST,
                   "the body is empty: send the image, as curl --data-binary @a.jpg does");
     if (job->error.status)
@@ -176,7 +192,10 @@ static mhd_result conclude(struct request *r)
     job->done = on_job_done;
     r->phase = REQUEST_SUBMITTED;
     suspend(r);
-    job_submit(job);
+    if (r->endpoint->is_stored)
+        stored_submit(r);
+    else
+        job_submit(job);
     return MHD_YES;
 }
 
@@ -221,20 +240,29 @@ void request_complete(void *context, struct MHD_Connection *connection, void **s
     *state = r->client->request = NULL;
     pace_begin(&r->client->pace, BEGIN_REQUEST, clock_ms());
 
+    /* Over TCP anybody can send X-Forwarded-For, but only a local proxy can use a unix socket. */
+    const char *peer = r->client->address, *proxied = *r->forwarded_for ? r->forwarded_for : NULL;
     observe_request(&(struct outcome){
         .id = r->id,
+        .client = *peer     ? peer
+                  : proxied ? proxied
+                            : "unix",
+        .forwarded_for = *peer ? proxied : NULL,
         .endpoint = r->endpoint ? r->endpoint->path : "unknown",
         .method = r->method,
         .path = r->path,
+        .file = r->stored.path,
+        .is_unchanged = job_is_ours && r->stored.is_unchanged,
         .error = r->refusal || r->client_has_gone ? r->refusal : &r->job.error,
         .abandoned = reason != MHD_REQUEST_TERMINATED_COMPLETED_OK,
         .received = r->upload.received,
         .job = job_is_ours ? &r->job : &(struct job){.began = r->job.began},
     });
-    server->posts -= r->is_post;
+    server->jobs -= r->has_job;
     if (job_is_ours) {
         upload_clear(&r->upload); /* and with it the job, whose results have now been sent */
         source_free(&r->source);
+        stored_free(&r->stored);
         free(r->reply_memory);
         free(r);
     }

@@ -1,10 +1,15 @@
-/* One request, from its headers to its reply's last byte. All of it is on its loop's thread. */
+/*
+ * One request, from its headers to its reply's last byte. It belongs to its loop's thread, but
+ * while it is suspended, other threads have its upload, its stored file and its job.
+ */
 #ifndef PINPIX_HTTP_REQUEST_H
 #define PINPIX_HTTP_REQUEST_H
 
 #include <microhttpd.h>
 
+#include "base/disk.h"
 #include "http/event_loop.h"
+#include "http/fields.h"
 #include "http/multipart.h"
 #include "http/upload.h"
 
@@ -16,6 +21,18 @@ typedef int mhd_result;
 
 enum { MAX_QUERY_FIELDS = 500 };
 
+/* What stored.c keeps for a GET of a file under --root. */
+struct stored_file {
+    struct disk_call call;
+    char *path, *conditions[CONDITION_COUNT]; /* allocated */
+    uint64_t request_hash;                    /* the part of the tag that is not the file's */
+
+    /* Set once the file has been opened. */
+    char tag[19];
+    time_t modified;
+    bool is_unchanged; /* the reply is a 304, and there is no job */
+};
+
 struct request {
     struct server *server;
     struct MHD_Connection *connection;
@@ -23,9 +40,11 @@ struct request {
     const struct endpoint *endpoint;
     char id[65];
     char method[16], path[96];   /* for the log, which outlives libmicrohttpd's own */
+    char forwarded_for[64];      /* likewise */
     const struct error *refusal; /* what the reply said, if it was an error */
     bool is_framed;              /* the headers tell beyond doubt where the body ends */
-    bool is_post;                /* counted as such by the server */
+    bool has_job;                /* or will have; the server counts those */
+    bool follows_accept;         /* its reply depends on that header */
 
     enum { REQUEST_RECEIVING, REQUEST_RECEIVED, REQUEST_SUBMITTED, REQUEST_REPLYING } phase;
     bool is_suspended;   /* while it waits for its upload's buffer, or for its job */
@@ -35,6 +54,7 @@ struct request {
 
     struct params query;
     char boundary[MAX_BOUNDARY + 1]; /* empty unless the body is a form */
+    struct stored_file stored;
     struct upload upload;
     struct job job;       /* job.error refuses the request, at any stage */
     struct source source; /* of a raw frame, and for /v1/info */
@@ -43,15 +63,21 @@ struct request {
 
 struct endpoint {
     const char *path;
-    bool (*open)(struct job *job); /* if it takes a body, which becomes a job: that job's `open` */
+    bool (*open)(struct job *job); /* if its requests become jobs: their `open` */
     mhd_result (*reply)(struct request *request);
     bool is_batch;
+    bool is_stored; /* a file's path follows its own, and that file takes the place of a body */
 };
+
+static inline bool endpoint_takes_body(const struct endpoint *endpoint)
+{
+    return endpoint->open && !endpoint->is_stored;
+}
 
 /* As an Allow header lists them. */
 static inline const char *endpoint_methods(const struct endpoint *endpoint)
 {
-    return endpoint->open ? "POST" : "GET, HEAD";
+    return endpoint_takes_body(endpoint) ? "POST" : "GET, HEAD";
 }
 
 /* NULL if the client did not send it. */

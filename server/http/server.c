@@ -4,6 +4,7 @@
 #include <sys/random.h>
 
 #include "base/clock.h"
+#include "base/disk.h"
 #include "base/log.h"
 #include "base/machine.h"
 #include "http/event_loop.h"
@@ -37,6 +38,8 @@ static void give_to_least_busy_loop(struct acceptor *acceptor, int fd)
 static bool start_threads(struct server *server, int socket_mode, struct error *err)
 {
     const unsigned loops = CLAMP(server->engine->config.workers / 2, 2, MAX_LOOPS);
+    if (server->config.root && !(server->disk = disk_start(err)))
+        return false;
     for (; server->loop_count < loops; server->loop_count++)
         if (!event_loop_start(&server->loops[server->loop_count], server, err))
             return false;
@@ -52,8 +55,8 @@ static bool start_threads(struct server *server, int socket_mode, struct error *
     return true;
 }
 
-struct server *server_start(const struct addresses *addresses, int socket_mode,
-                            struct engine *engine, struct error *err)
+struct server *server_start(const struct server_config *config, const struct addresses *addresses,
+                            int socket_mode, struct engine *engine, struct error *err)
 {
     struct server *server = calloc(1, sizeof *server + MAX_LOOPS * sizeof *server->loops);
     if (!server) {
@@ -62,6 +65,7 @@ struct server *server_start(const struct addresses *addresses, int socket_mode,
     }
     const unsigned descriptors = machine_reserve_descriptors(MAX_CONNECTIONS + SPARE_DESCRIPTORS);
     *server = (struct server){
+        .config = *config,
         .engine = engine,
         .acceptor = {*addresses, .has_room = has_room, .take = give_to_least_busy_loop},
         .loops = (struct event_loop *)(server + 1),
@@ -97,6 +101,7 @@ bool server_close_if_idle(struct server *server)
 
 void server_destroy(struct server *server)
 {
+    disk_stop(server->disk);
     for (unsigned i = 0; i < server->loop_count; i++)
         event_loop_stop(&server->loops[i]);
     free(server);

@@ -39,32 +39,30 @@ static size_t guess_size(const struct job *job)
     return MIN(MAX(2 * has, MIN(SECOND_GUESS, pool / 16)), (pool - has) / 5 * 4);
 }
 
-/* The size of the buffer that the piece calls for, or 0 if the present one will do. */
-static size_t next_size(const struct upload *u, struct bytes piece)
+/* The size of the buffer that so many more bytes call for, or 0 if the present one will do. */
+static size_t next_size(const struct upload *u, size_t more)
 {
-    const size_t need = MIN(u->received + piece.size, u->wanted);
+    const size_t need = MIN(u->received + more, u->wanted);
     if (need <= (u->job->upload ? u->job->upload->capacity : 0))
         return 0;
     const size_t guess = need <= u->expected ? u->expected : MAX(need, guess_size(u->job));
     return MIN(guess, u->wanted);
 }
 
-static bool has_first_bytes(const struct upload *u, struct bytes piece)
+static bool has_first_bytes(const struct upload *u, size_t more)
 {
-    return !piece.size ||
-           u->received + piece.size >= (u->length ? MIN(u->length, FIRST_BYTES) : FIRST_BYTES);
+    return !more || u->received + more >= (u->length ? MIN(u->length, FIRST_BYTES) : FIRST_BYTES);
 }
 
 /*
  * A short max_wait is taken on trust. Otherwise the client must have been seen to be fast, because
  * a slow upload holds its memory for long however small it is.
  */
-static bool is_quick(const struct upload *u, struct bytes piece)
+static bool is_quick(const struct upload *u, size_t more)
 {
     const struct job *job = u->job;
-    return !job->upload &&
-           (job->max_wait <= QUICK_MS ||
-            (has_first_bytes(u, piece) && clock_ms() <= job->began + FAST_START_MS));
+    return !job->upload && (job->max_wait <= QUICK_MS ||
+                            (has_first_bytes(u, more) && clock_ms() <= job->began + FAST_START_MS));
 }
 
 static void move_to_next_buffer(struct upload *u)
@@ -80,15 +78,15 @@ static void move_to_next_buffer(struct upload *u)
     u->next_buffer = NULL;
 }
 
-/* Sets up the allocation for the piece, and tries it. */
-static enum verdict try_next_buffer(struct upload *u, struct bytes piece)
+/* Sets up the allocation for so many more bytes, and tries it. */
+static enum verdict try_next_buffer(struct upload *u, size_t more)
 {
     struct job *job = u->job;
     struct allocation *a = &u->allocation;
-    a->need = (struct buffer_need){u->kind, next_size(u, piece), &u->next_buffer};
+    a->need = (struct buffer_need){u->kind, next_size(u, more), &u->next_buffer};
     a->task.max_wait = job->max_wait;
     a->task.memory = (struct memory_request){SHARE_CLIENTS, .into = &job->memory,
-                                             .held = &job->memory, .is_quick = is_quick(u, piece)};
+                                             .held = &job->memory, .is_quick = is_quick(u, more)};
     return allocation_try(a);
 }
 
@@ -125,11 +123,14 @@ static void free_aside(struct upload *u)
     u->aside_size = 0;
 }
 
-bool upload_take(struct upload *u, struct bytes piece)
+enum room { ROOM_IS_DECIDED, POOL_IS_FULL, MUST_BE_ALLOCATED };
+
+/* Once it is decided, the buffer has room for so many more bytes, or the job has an error. */
+static enum room make_room(struct upload *u, size_t more)
 {
     struct error *err = &u->job->error;
-    upload_check_length(u->job->engine, u->received + piece.size, err);
-    while (!err->status && next_size(u, piece)) {
+    upload_check_length(u->job->engine, u->received + more, err);
+    while (!err->status && next_size(u, more)) {
         if (u->next_buffer) {
             move_to_next_buffer(u);
         } else if (allocation_error(&u->allocation)->status) {
@@ -137,22 +138,37 @@ bool upload_take(struct upload *u, struct bytes piece)
             if (err->status == STATUS_TOO_MANY_PIXELS)
                 err->status = STATUS_BODY_TOO_LARGE;
         } else {
-            const enum verdict verdict = try_next_buffer(u, piece);
+            const enum verdict verdict = try_next_buffer(u, more);
             if (verdict == MUST_WAIT)
-                return !has_first_bytes(u, piece) && upload_set_aside(u, piece);
+                return POOL_IS_FULL;
             if (verdict == GRANTED && !u->next_buffer)
-                return false;
+                return MUST_BE_ALLOCATED;
         }
     }
-
-    if (err->status) {
+    if (err->status)
         upload_clear(u);
-    } else {
+    return ROOM_IS_DECIDED;
+}
+
+bool upload_take(struct upload *u, struct bytes piece)
+{
+    const enum room room = make_room(u, piece.size);
+    if (room != ROOM_IS_DECIDED)
+        return room == POOL_IS_FULL && !has_first_bytes(u, piece.size) &&
+               upload_set_aside(u, piece);
+    if (!u->job->error.status) {
         append(u, (struct bytes){u->aside, u->aside_size});
         append(u, piece);
         free_aside(u);
     }
     return true;
+}
+
+bool upload_make_room(struct upload *u, size_t size)
+{
+    u->received = 0;
+    u->length = u->expected = size;
+    return make_room(u, MAX(size, 1)) == ROOM_IS_DECIDED;
 }
 
 void upload_clear(struct upload *u)

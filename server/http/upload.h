@@ -1,4 +1,4 @@
-/* A request's body, gathered in a pool buffer. Only the request's own thread calls these. */
+/* A request's body, gathered in a pool buffer. One thread at a time may call these. */
 #ifndef PINPIX_HTTP_UPLOAD_H
 #define PINPIX_HTTP_UPLOAD_H
 
@@ -29,6 +29,9 @@ bool upload_check_length(const struct engine *engine, uint64_t length, struct er
  * a buffer first: start its `allocation`, and offer the same piece again when that has ended.
  */
 bool upload_take(struct upload *upload, struct bytes piece);
+
+/* As upload_take() for a whole body, which the caller then puts in the buffer and counts. */
+bool upload_make_room(struct upload *upload, size_t size);
 
 /* Instead of that wait, keeps the piece outside the pool until the next. False past a limit. */
 bool upload_set_aside(struct upload *upload, struct bytes piece);

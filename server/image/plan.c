@@ -17,6 +17,27 @@ static bool has_clear_padding(const struct plan *plan)
            (plan->params->warp.count || g->x.canvas > g->x.kept || g->y.canvas > g->y.kept);
 }
 
+/* Whether the result has alpha, if its format can hold that. */
+static bool wants_alpha(const struct plan *plan, enum pixel_format source)
+{
+    return plan->params->color == COLOR_AUTO ? format_has_alpha(source) || has_clear_padding(plan)
+                                             : plan->params->color == COLOR_RGBA;
+}
+
+static enum format choose_format(const struct plan *plan, const struct source *source)
+{
+    const struct params *params = plan->params;
+    if (params->format != FORMAT_BY_ACCEPT)
+        return params->format ? (enum format)params->format : source->preferred;
+
+    const int longest = MAX(plan->geometry.x.canvas, plan->geometry.y.canvas);
+    if (params->accepted && longest <= result_format(params->accepted)->max_side)
+        return params->accepted;
+    const bool may_be_drawing =
+        strcmp(source->format, "png") == 0 || strcmp(source->format, "gif") == 0;
+    return may_be_drawing || wants_alpha(plan, source->pixels) ? FORMAT_PNG : FORMAT_JPEG;
+}
+
 static enum pixel_format choose_pixels(const struct plan *plan, enum pixel_format source)
 {
     const enum color color = plan->params->color;
@@ -30,8 +51,7 @@ static enum pixel_format choose_pixels(const struct plan *plan, enum pixel_forma
     if (format_is_tensor(format))
         return PIXEL_RGB;
 
-    const bool alpha = (format_has_alpha(source) || has_clear_padding(plan)) &&
-                       result_format(format)->stores_alpha;
+    const bool alpha = wants_alpha(plan, source) && result_format(format)->stores_alpha;
     if (format_is_gray(source) && result_format(format)->stores_gray)
         return alpha ? PIXEL_GRAY_ALPHA : PIXEL_GRAY;
     return alpha ? PIXEL_RGBA : PIXEL_RGB;
@@ -67,7 +87,7 @@ static struct encode_options choose_encoding(const struct plan *plan, const stru
 /* A large profile must not outweigh the picture, which may be a placeholder of a few pixels. */
 static bool is_worth_carrying(size_t profile_size, uint64_t pixels)
 {
-    return profile_size <= MIN(MAX(8 * KIB, pixels / 10), 4 * MIB);
+    return profile_size <= MIN(MAX(SMALL_PROFILE, pixels / 10), 4 * MIB);
 }
 
 /*
@@ -159,13 +179,13 @@ bool plan_make(struct plan *plan, const struct params *params, const struct sour
                uint64_t max_pixels, struct error *err)
 {
     *plan = (struct plan){.params = params};
-    plan->format = params->format ? (enum format)params->format : source->preferred;
     if (!source_check_window(source, params, err))
         return false;
     if (!(params_has(params, PARAM_WARP) ? warp_geometry(&plan->geometry, params, err)
                                          : geometry_make(&plan->geometry, params, source, 0, err)))
         return false;
 
+    plan->format = choose_format(plan, source);
     plan->pixels = choose_pixels(plan, source->pixels);
     plan->encode = choose_encoding(plan, source);
 

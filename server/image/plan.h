@@ -7,6 +7,9 @@
 
 #include "image/plan_types.h"
 
+/* With icc=keep, an RGB profile of up to this size is never applied. */
+#define SMALL_PROFILE (8 * KIB)
+
 /*
  * `max_pixels` limits the result and the intermediate of a resize. `params` must outlive the plan.
  */

@@ -12,7 +12,7 @@ struct plan {
     struct geometry geometry;    /* of the first crop */
     struct decode decode;
 
-    enum format format;       /* never FORMAT_AUTO */
+    enum format format;       /* a row of format_table.h */
     enum pixel_format pixels; /* of the result */
     struct encode_options encode;
     bool keeps_profile;

@@ -5,7 +5,7 @@
 #include "base/metrics.h"
 #include "common/version.h"
 
-enum { ABANDONED = 499 }; /* nginx's status for the same */
+enum { UNCHANGED = 304, ABANDONED = 499 /* nginx's status for the same */ };
 
 static const uint64_t microseconds[] = {25,     50,     100,     250,     500,     1000,
                                         2500,   5000,   10000,   25000,   50000,   100000,
@@ -116,13 +116,38 @@ static void log_picture(struct log_record *line, const char *key, const char *fo
     log_add_text(line, key, text);
 }
 
+static unsigned count_failures(const struct job *job)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < job_result_count(job); i++)
+        count += job->results[i].error.status != STATUS_OK;
+    return count;
+}
+
+/* Names them as a batch's reply does, as far as the field has room. */
+static void log_failures(struct log_record *line, const struct job *job)
+{
+    char list[256];
+    size_t used = 0;
+    const char *first = NULL;
+    for (unsigned i = 0; i < job_result_count(job) && used + 32 < sizeof list; i++) {
+        const struct error *err = &job->results[i].error;
+        if (!err->status)
+            continue;
+        used += snprintf(list + used, sizeof list - used, "%s%u-%u:%s", first ? "," : "",
+                         i / job->output_count, i % job->output_count, status_name(err->status));
+        first = first ? first : err->message;
+    }
+    log_add_text(line, "failures", first ? list : NULL);
+    log_add_text(line, "first_failure", first);
+}
+
 static void log_results(struct log_record *line, const struct job *job)
 {
-    uint64_t sent = 0, failed = 0;
-    for (unsigned i = 0; i < job_result_count(job); i++) {
-        failed += job->results[i].error.status != STATUS_OK;
+    const unsigned failed = count_failures(job);
+    uint64_t sent = 0;
+    for (unsigned i = 0; i < job_result_count(job); i++)
         sent += job->results[i].error.status ? 0 : job->results[i].body.size;
-    }
     log_add_count(line, "sent", sent);
 
     const struct result *only = job_result_count(job) == 1 && !failed ? job->results : NULL;
@@ -135,15 +160,18 @@ static void log_results(struct log_record *line, const struct job *job)
     }
 }
 
-/* The query and the headers stay out: that is where tokens are. */
+/* The query and most headers stay out: that is where tokens are. */
 static void log_request(const struct outcome *outcome, enum status status, unsigned code)
 {
     const struct stats times = observe_times(outcome->job);
     struct log_record line;
     log_begin(&line, status == STATUS_INTERNAL ? LEVEL_ERROR : LEVEL_INFO, "request");
     log_add_text(&line, "id", outcome->id);
+    log_add_text(&line, "client", outcome->client);
+    log_add_text(&line, "forwarded_for", outcome->forwarded_for);
     log_add_text(&line, "method", outcome->method);
     log_add_text(&line, "path", outcome->path ? outcome->path : outcome->endpoint);
+    log_add_text(&line, "file", outcome->file);
     log_add_count(&line, "status", code);
     log_add_count(&line, "received", outcome->received);
     log_results(&line, outcome->job);
@@ -153,6 +181,8 @@ static void log_request(const struct outcome *outcome, enum status status, unsig
     if (status) {
         log_add_text(&line, "code", status_name(status));
         log_add_text(&line, "error", outcome->error->message);
+    } else {
+        log_failures(&line, outcome->job);
     }
     log_queue(&line);
 }
@@ -160,7 +190,9 @@ static void log_request(const struct outcome *outcome, enum status status, unsig
 void observe_request(const struct outcome *outcome)
 {
     const enum status status = outcome->error ? outcome->error->status : STATUS_OK;
-    const unsigned code = outcome->abandoned && !status ? ABANDONED : status_http(status);
+    const unsigned code = outcome->abandoned && !status      ? ABANDONED
+                          : outcome->is_unchanged && !status ? UNCHANGED
+                                                             : status_http(status);
     const char digits[] = {'0' + code / 100, '0' + code / 10 % 10, '0' + code % 10, '\0'};
 
     for (unsigned i = 0; i < job_result_count(outcome->job); i++)
@@ -169,7 +201,8 @@ void observe_request(const struct outcome *outcome)
     metric_add(&requests, LABELS(outcome->endpoint, digits), 1);
 
     if (logged_requests == LOG_ALL_REQUESTS ||
-        (logged_requests == LOG_FAILED_REQUESTS && (status || outcome->abandoned)))
+        (logged_requests == LOG_FAILED_REQUESTS &&
+         (status || outcome->abandoned || count_failures(outcome->job))))
         log_request(outcome, status, code);
 }
 

@@ -10,10 +10,13 @@ enum logged_requests { LOG_ALL_REQUESTS, LOG_FAILED_REQUESTS, LOG_NO_REQUESTS };
 struct outcome {
     const char *id;
     const char *endpoint;      /* one of a few fixed names, such as "/v1/process" or "frame" */
-    const char *method, *path; /* for the log alone; any text, or NULL */
     const struct error *error; /* what the client was told; NULL or STATUS_OK for a success */
     bool abandoned;            /* the connection ended before the reply had left */
-    uint64_t received;         /* bytes of body that came by the socket */
+    bool is_unchanged;         /* the reply was a 304 */
+    uint64_t received;         /* bytes of body that came by the socket, or of a stored file */
+
+    /* For the log alone. Each is any text, or NULL. */
+    const char *client, *forwarded_for, *method, *path, *file;
 
     /* `began` must be set, and the results not yet cleared. It need not have been submitted. */
     const struct job *job;

@@ -33,13 +33,16 @@ bool route_probe(struct route *r, const struct route_request *request, struct er
     return r->codec != NULL;
 }
 
-static bool uses_profile(const struct route_request *request)
+static bool read_profile(struct route *r, struct error *err)
 {
-    for (const struct params *p = request->outputs; p < request->outputs + request->output_count;
-         p++)
-        if (p->icc == ICC_SRGB || (p->icc == ICC_KEEP && !format_is_tensor(p->format)))
-            return true;
-    return false;
+    bool converts = false, keeps = false;
+    for (unsigned i = 0; i < r->request->output_count; i++) {
+        const struct params *params = &r->request->outputs[i];
+        converts |= params->icc == ICC_SRGB;
+        keeps |= params->icc == ICC_KEEP && !format_is_tensor(params->format);
+    }
+    return !(converts || keeps) ||
+           matrix_profile_read(&r->source, converts || r->source.profile_size > SMALL_PROFILE, err);
 }
 
 /* The plans must suit both decoders, since the choice between them depends on the plans. */
@@ -121,8 +124,7 @@ static bool allocate_lists(struct route *r, struct error *err)
 bool route_plan(struct route *r, const struct route_request *request, struct error *err)
 {
     if (!route_probe(r, request, err) || !source_check_size(&r->source, request->max_pixels, err) ||
-        (uses_profile(request) && !matrix_profile_read(&r->source, err)) ||
-        !ask_gpu_decoder(r, err) || !allocate_lists(r, err))
+        !read_profile(r, err) || !ask_gpu_decoder(r, err) || !allocate_lists(r, err))
         return false;
 
     for (unsigned i = 0; i < r->output_count; i++) {

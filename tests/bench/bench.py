@@ -5,6 +5,7 @@ Parts (by default all but the last two):
   cpu-jpeg   camera and photo on the GPU, with --jpeg-codec=cpu
   small      some of the workloads on 8 multiprocessors, the size of a Jetson's GPU
   peers      libvips, OpenCV, Pillow, nginx, torchvision and nvJPEG, on what they can do
+  site       stored files by GET, a 304, and the bytes of AVIF and lossless WebP
   overload   ten times the usual number of clients
   mixed      one camera beside other clients' slow requests
   two-cores  a camera at a fixed rate beside photos, on two cores

@@ -8,7 +8,7 @@ import numpy as np
 from machine import Failure
 from peers.libheif import Libheif
 from peers.library import IMAGENET
-from peers.pillow import to_srgb
+from peers.pillow import has_avif, to_srgb
 from PIL import Image
 
 LETTERBOX_GREY = "#727272"
@@ -23,11 +23,17 @@ def in_bytes(image):
     return image.convert("RGB") if image.mode == "P" else image
 
 
+def read(data):
+    """Pillow reads no HEIC, and not every build of it reads AVIF."""
+    if data[4:8] != b"ftyp" or (data[8:12] == b"avif" and has_avif()):
+        return Image.open(io.BytesIO(data))
+    image = Libheif().decode(data)
+    image.format = data[8:12].decode().upper()
+    return image
+
+
 def read_source(file):
-    data = Path(file).read_bytes()
-    if data[4:8] == b"ftyp":
-        return Libheif().decode(data)
-    return in_bytes(Image.open(io.BytesIO(data)))
+    return in_bytes(read(Path(file).read_bytes()))
 
 
 def fitted(size, box):
@@ -36,7 +42,7 @@ def fitted(size, box):
 
 
 def read_picture(result, params, source):
-    file = Image.open(io.BytesIO(result))
+    file = read(result)
     image = in_bytes(file)
     wanted = params["format"].upper(), "L" if params.get("color") == "gray" else source.mode
     if (file.format, image.mode) != wanted:

@@ -47,7 +47,7 @@ class NginxSite(contextlib.ExitStack):
         (self.root / name).mkdir(exist_ok=True)
         return [f"--listen=unix:{self.root}/{name}/pinpix.sock", "--socket-mode=0666"]
 
-    def start_nginx(self, upstream="one", edits=()):
+    def start_nginx(self, upstream="one", edits=(), name="pinpix.conf"):
         """Each edit is a pair: a text that the shipped files must have, and its replacement."""
         self.make_certificate()
         listener = self.enter_context(socket.socket())
@@ -55,7 +55,7 @@ class NginxSite(contextlib.ExitStack):
         listener.listen(socket.SOMAXCONN)
         listener.setblocking(False)
         self.port = listener.getsockname()[1]
-        self.write_configuration(upstream, edits)
+        self.write_configuration([f"upstream-{upstream}.conf", name], edits)
 
         # nginx adopts the sockets that this variable lists, so nothing else can take the port.
         with open(self.root / "log", "w") as log:
@@ -66,9 +66,8 @@ class NginxSite(contextlib.ExitStack):
         serving.wait_for((self.root / "pid").exists, child, self.root / "log")
         return self
 
-    def write_configuration(self, upstream, edits):
-        text = "".join((SHIPPED / name).read_text()
-                       for name in (f"upstream-{upstream}.conf", "pinpix.conf"))
+    def write_configuration(self, names, edits):
+        text = "".join((SHIPPED / name).read_text() for name in names)
         for old, new in [*edits, ("listen [::]:443", "#"), ("/etc/pinpix/tls", str(self.root)),
                          ("listen 443", f"listen 127.0.0.1:{self.port}")]:
             if old not in text:

@@ -1,5 +1,6 @@
 """Setups that load a server over HTTP, with bench-load."""
 
+import shutil
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -66,6 +67,23 @@ def plain(job, seconds, build, flags, clients=None):
             load(server, seconds, traffic.by(clients))
         for figures in turns(server, traffic, clients, seconds):
             yield dict(figures, **job.check(traffic.replies))
+
+
+def stored(job, seconds, build, status=200):
+    """The job's files by GET, on the GPU if there is one. For a 304, only the first of them."""
+    with tempfile.TemporaryDirectory() as root:
+        names = [Path(shutil.copy(file, f"{root}/{i}")).name for i, file in enumerate(job.files)]
+        urls = [f"/v1/files/{name}?{job.query()}" for name in names]
+        with serving.pinpixd("--root", root, build=build) as server:
+            traffic = Traffic(server, [(url, None) for url in urls])
+            job.check(traffic.replies)
+            if status == 304:
+                tag = serving.exchange(server.port, urls[0])[0].headers["ETag"]
+                traffic = Traffic(server, [(urls[0], None)], headers=f"If-None-Match: {tag}\r\n")
+                Path(traffic.folder.name, "0.reply").write_bytes(b"")
+            clients = min(job.workload.load * CORES, MOST_CLIENTS)
+            load(server, seconds, traffic.by(clients))
+            yield from turns(server, traffic, clients, seconds)
 
 
 def overload(job, seconds, build):

@@ -15,7 +15,8 @@ HEADINGS = dict(
     beside_refused="Dropped", rate_without="A second without it", server="In the server, ms",
     h2d="h2d ms", decode="Decode ms", kernel="Kernel ms", d2h="d2h ms", up_gb_s="GB/s up",
     host_copied="Bytes copied", requests="Served", slowest="Slowest, s", status="Status",
-    ms="Wall ms", cpu_ms="CPU ms", mb="MB above idle",
+    ms="Wall ms", cpu_ms="CPU ms", mb="MB above idle", bytes="Bytes", other="Against",
+    other_bytes="Its bytes", share="Ratio", ssim="SSIM", other_ssim="Its SSIM",
 )  # fmt: skip
 
 Table = namedtuple("Table", "title setups columns workload")
@@ -25,6 +26,10 @@ TABLES = [
     Table("photo", " ".join(SIDE_BY_SIDE), IN_FULL, "photo"),
     Table("On the GPU, under load", "gpu", "workload batch decoders cpu", None),
     Table("On 8 multiprocessors", "small small-png", "workload rate p50 p99 alone batch", None),
+    Table("Stored files", "gpu get nginx not-modified", "label setting rate p50 alone cpu",
+          "camera"),
+    Table("Sizes of results", "avif-size webp-size",
+          "workload label bytes other other_bytes share ssim other_ssim", None),
     Table("Beside a camera", "mixed", "workload rate_without rate beside_p50 beside_p99", None),
     Table("On two cores, beside a camera at 30 frames a second", "two-cores",
           "workload rate beside_p50 beside_p99 beside_requests beside_refused", None),
@@ -110,7 +115,7 @@ def against_build(rows, other_rows):
     others, lines = {(row["workload"], row["setup"]): row for row in other_rows}, []
     for row in rows:
         other = others.get((row.get("workload"), row["setup"]))
-        if other:
+        if other and "rate" in row:
             lines.append([row["workload"], row["setup"], *compared(row, other, "rate"),
                           *compared(row, other, "camera" if "camera" in row else "alone")])
     headings = ["", "Setup", "A second", "Other", "Ratio", "Alone or camera, ms", "Other", "Ratio"]

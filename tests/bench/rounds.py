@@ -11,8 +11,9 @@ from statistics import median
 
 from machine import Absent, Failure
 
-# Words of the errors that say what this GPU or its CUDA cannot do.
-UNSUPPORTED = ("--multiprocessors", "cannot share GPU memory")
+# Words of the errors that say what this build, this GPU or its CUDA cannot do.
+UNSUPPORTED = ("--multiprocessors", "cannot share GPU memory", "built with libaom",
+               "unknown option '--root'")
 COUNTS = ("requests", "refused", "decoders", "cpu_seconds")
 
 

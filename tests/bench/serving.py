@@ -53,15 +53,19 @@ def pinpixd(*flags, build=BUILD):
             child.kill()
 
 
-def fetch(port, url, body=None, headers={}, status=200):
-    """The body of the reply to a GET, or to a POST of `body`."""
+def exchange(port, url, body=None, headers={}):
+    """The reply to a GET, or to a POST of `body`, and that reply's body."""
     with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)) as connection:
         try:
             connection.request("GET" if body is None else "POST", url, body, headers)
             reply = connection.getresponse()
-            data = reply.read()
+            return reply, reply.read()
         except (OSError, http.client.HTTPException) as error:
             raise Failure(f"{url[:100]}: {error!r}") from None
+
+
+def fetch(port, url, body=None, headers={}, status=200):
+    reply, data = exchange(port, url, body, headers)
     if reply.status != status:
         raise Failure(f"{url[:100]} got a {reply.status}: {data[:300]!r}")
     return data

@@ -10,6 +10,7 @@ from functools import partial
 
 import over_http
 import phones
+import sizes
 import with_cli
 import with_library
 import with_peers
@@ -48,6 +49,10 @@ SETUPS = {
     "libjpeg": peer(opencv.OpenCVDecode),
     "nvjpeg-engines": peer(nvjpeg.Hardware, gpu=True),
     "nvjpeg-cuda": peer(nvjpeg.CudaHuffman, gpu=True),
+    "get": pinpix("site", "pinpix, by GET", over_http.stored),
+    "not-modified": pinpix("site", "pinpix, a 304", over_http.stored, status=304),
+    "avif-size": pinpix("site", "AVIF", sizes.avif, most_rounds=1),
+    "webp-size": pinpix("site", "Lossless WebP", sizes.lossless_webp, most_rounds=1),
     "overload": pinpix("overload", "warm", over_http.overload, most_rounds=2),
     "cold": pinpix("overload", "just started", over_http.cold_overload, most_rounds=2),
     "mixed": pinpix("mixed", "beside a camera", over_http.mixed),

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import likeness
 import numpy as np
 from machine import HERE, Absent, Child, cpu_seconds, forget_peaks, peak_megabytes
+from peers.pillow import has_avif
 
 
 def replies(crew):
@@ -65,6 +66,8 @@ def measure(job, seconds, library):
         command = [sys.executable, "-B", HERE / "worker.py", library.__module__, library.__name__]
         crew = [Child(stack, command) for _ in range(max(s.processes for s in library.LOADED))]
         about = replies(crew)[0]
+        if job.params["format"] == "avif" and not has_avif():  # only Pillow is asked for it
+            raise Absent("this Pillow writes no AVIF")
         yield {}  # the settings are tried in its first turn, when nothing else runs
 
         alone = min(next(turns(crew, job, each, seconds / 2))["p50"] for each in library.ALONE)

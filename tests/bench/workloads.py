@@ -55,7 +55,8 @@ CROPS = dict(width=224, height=224, fit="fill", filter="linear", dtype="f32", la
              mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))  # fmt: skip
 
 WORKLOADS = {
-    "camera": row("JPEG frames to 640x360", HEADLINE + "overload cold", load=12, **FRAME),
+    "camera": row("JPEG frames to 640x360", HEADLINE + "overload cold get not-modified",
+                  load=12, **FRAME),
     "photo": row("JPEG photos to 512x512", HEADLINE + "two-cores", "photo", **within(512, 512)),
     "small-jpeg": row("200x200 JPEGs to 64x64", PEERS, make=inputs.small_jpeg, load=12,
                       **within(64, 64)),
@@ -77,10 +78,11 @@ WORKLOADS = {
     "palette": row("1024x1024 palette PNG to 512x512", PEERS, "square", inputs.palette_png, **PNG),
     "icon": row("256x256 PNG with alpha to 64x64", PEERS, "square", inputs.icon, load=12,
                 **within(64, 64, "png")),
-    "screenshot": row("1080p PNG of text to 640x360 PNG", PEERS, make=inputs.screenshot, most=2,
-                      **within(640, 360, "png")),
+    "screenshot": row("1080p PNG of text to 640x360 PNG", PEERS + "webp-size",
+                      make=inputs.screenshot, most=2, **within(640, 360, "png")),
     "to-png": row("camera, to PNG", PEERS, load=8, **within(640, 360, "png")),
     "to-webp": row("camera, to WebP", PEERS + "mixed", **within(640, 360, "webp")),
+    "to-avif": row("camera, to AVIF", BOTH + "pillow avif-size", **within(640, 360, "avif")),
     "webp": row("camera, as WebP", PEERS, make=inputs.lossy_webp, **FRAME),
     "tiff": row("camera, as LZW TIFF", PEERS, make=inputs.lzw_tiff, **FRAME),
     "gif": row("500x375 GIFs to 224x224 PNG", PEERS, make=inputs.gif, color="rgb",

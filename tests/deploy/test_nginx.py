@@ -48,7 +48,8 @@ def test_results_stats_and_ids_pass_through(usual):
     assert "decode;dur=" in reply.headers["Server-Timing"]
 
     given = usual.request("POST", URL, iter([FILE]), {"X-Request-Id": "a b"}).ok()
-    wait_until(lambda: f"id={given.headers['X-Request-Id']} " in usual.server.log(requests=True))
+    logged = f"id={given.headers['X-Request-Id']} client=127.0.0.1 "
+    wait_until(lambda: logged in usual.server.log(requests=True))
     usual.request("POST", "/v1/process?width=0", FILE).refused(400, "bad_parameter", "width")
 
 

@@ -67,7 +67,7 @@ def test_the_server_knows_every_variable_and_takes_the_examples():
 
     with Site() as site:
         (site.root / "token").write_text("secret")
-        server = Server(target, env={name: re.sub("/(etc|run)/pinpix", str(site.root), value)
+        server = Server(target, env={name: re.sub(r"/(etc|run|srv)/\w+", str(site.root), value)
                                      for name, value in examples.items()})
         site.callback(server.kill)
         status = server.get("/v1/status", {"Authorization": "Bearer secret"}).ok().json()

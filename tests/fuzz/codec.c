@@ -60,7 +60,7 @@ static void apply_profile(const struct codec *codec, struct bytes file, struct s
                                 .decode = &decode,
                                 .view = {filled(size, 0), size, decode.layout}};
     struct error err = {0};
-    if (!matrix_profile_read(source, &err) || !codec_decode(codec, &decoding, &err))
+    if (!matrix_profile_read(source, true, &err) || !codec_decode(codec, &decoding, &err))
         check_refusal(&err);
     free(decoding.view.data);
 }

@@ -57,8 +57,15 @@ def test_it_compares_two_builds_on_pictures_of_its_own(bench, tmp_path):
 
 def test_it_makes_every_workload_from_a_users_pictures(bench):
     rows = bench("cpu", "--images=.")
-    assert "your own folder" in bench.said and len(rows) == 23
-    assert all(row[key] > 0 for row in rows.values() for key in FIGURES), rows
+    assert "your own folder" in bench.said and len(rows) == 24
+    assert all("why" in row or row[key] > 0 for row in rows.values() for key in FIGURES), rows
+    assert {name for (name, _), row in rows.items() if "why" in row} <= {"to-avif"}
+
+
+def test_it_measures_stored_files_and_sizes(bench):
+    rows = bench("site", "--images=.")
+    assert rows["camera", "get"]["rate"] > 0 and rows["camera", "not-modified"]["rate"] > 0
+    assert rows["screenshot", "webp-size"]["share"] < 1.3 and "Sizes of results" in bench.said
 
 
 def test_it_measures_the_peers_that_are_present(bench):

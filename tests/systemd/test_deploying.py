@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import shutil
 import time
 
 import pytest
@@ -17,8 +18,8 @@ HTTPS = "curl -sS --cacert /etc/pinpix/tls/cert.pem"
 TOKEN = '-H "Authorization: Bearer $(cat /etc/pinpix/token)"'
 
 
-def follow(machine, *headings):
-    script = "".join(block for heading in headings for block in commands("deploy.md", heading))
+def follow(machine, *headings, page="deploy.md"):
+    script = "".join(block for heading in headings for block in commands(page, heading))
     return machine.run(script, "owner")
 
 
@@ -76,6 +77,27 @@ def test_the_server_runs_confined_and_answers_through_nginx(clean):
     pid = show(clean, "pinpixd", "MainPID")
     assert clean.run(f"ps -o user=,supgrp= -p {pid}").split() == ["pinpix", "video,render,pinpix"]
     assert "NoNewPrivs:\t1" in clean.run(f"cat /proc/{pid}/status")
+
+
+def test_a_site_is_served_also_from_a_folder_that_the_unit_hides(clean):
+    build(clean, "current")
+    follow(clean, "Install the packages", "Start the server")
+    clean.run(commands("deploy.md", "Put nginx in front")[0], "owner")
+    follow(clean, "Give the server its folder", "Give nginx the site", "Write a page",
+           page="site.md")
+    assert "srcset" in clean.run(f"{HTTPS} -f https://board/pictures.html")
+    media_type = f"{HTTPS} -f -o /dev/null -w %{{content_type}} -H Accept:image/webp https://board"
+    assert clean.run(f"{media_type}/img/thumb/sample.jpg") == "image/webp"
+
+    (settings,) = re.findall(r"```ini\n(.*?)```", (ROOT / "docs/site.md").read_text(), re.S)
+    clean.run("install -D -m 644 build/sample.jpg pictures/own.jpg; chmod 700 .", "owner")
+    drop_in = clean.root / "etc/systemd/system/pinpixd.service.d/override.conf"
+    drop_in.parent.mkdir()
+    drop_in.write_text(settings.replace("/ada/", "/owner/"))
+    clean.run("systemctl daemon-reload; systemctl restart pinpixd")
+    shutil.rmtree(drop_in.parent)
+    assert clean.run(f"{media_type}/img/thumb/own.jpg") == "image/webp"
+    follow(clean, "Removing it", page="site.md")
 
 
 SHARED_FRAME = """

@@ -43,7 +43,7 @@ static struct source source_with(cmsHPROFILE profile)
     cmsCloseProfile(profile);
     profile_attach(&source, (struct bytes){saved, size}, PROFILE_RGB);
     require(source.profile);
-    require(matrix_profile_read(&source, &(struct error){0}));
+    require(matrix_profile_read(&source, true, &(struct error){0}));
     return source;
 }
 

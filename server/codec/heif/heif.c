@@ -164,6 +164,7 @@ const struct codec avif_codec = {
     .probe = probe,
     .decode = decode,
     .format = FORMAT_AVIF,
+    .can_encode = avif_can_encode,
     .encode_needs = avif_encode_needs,
     .encode = avif_encode,
 };

@@ -5,12 +5,19 @@ import io
 from machine import CORES
 from peers.library import QUALITY, Library, Setting
 
-# Its defaults for PNG and WebP are much slower. These match the server's effort.
+# Its defaults for PNG, WebP and AVIF are much slower. These match the server's effort.
 OPTIONS = {
     "jpeg": dict(quality=QUALITY),
     "png": dict(compress_level=1),
     "webp": dict(quality=QUALITY, method=2),
+    "avif": dict(quality=73, speed=9, max_threads=1),  # the same quantizer as the server's
 }
+
+
+def has_avif():
+    from PIL import features
+
+    return "avif" in features.get_supported_modules()
 
 
 def to_srgb(image, profile):

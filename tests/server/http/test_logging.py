@@ -11,8 +11,10 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
+from forms import batch
 from harness import PATIENCE, UnixConnection, exchange, is_sanitized, wait_until
 from reference import jpeg, noise
 from stalled_log import with_stalled_log
@@ -66,6 +68,25 @@ def test_a_clients_text_cannot_forge_a_line_or_a_field(start, style):
     assert forged["path"] == (escaped if style == "text" else decoded)
     assert [int(line["status"]) for line in (forged, long, bad)] == [404, 404, 400]
     assert bad["code"] == "bad_parameter" and bad["error"].endswith("""'"?\\'""")
+
+
+@both_formats
+def test_it_names_the_client_the_file_and_a_batchs_failures(start, tmp_path, style):
+    name, proxy = "x" * 120 + ' "a".jpg', {"X-Forwarded-For": "192.0.2.7 status=200"}
+    (tmp_path / name).write_bytes(FILE[:900])
+    server = start(f"--log-format={style}", "--log-requests=failed", "--root", tmp_path,
+                   f"--listen=unix:{tmp_path}/s")
+    server.get("/v1/files/" + quote(name), {"X-Request-Id": "1", **proxy})
+    with contextlib.closing(UnixConnection(tmp_path / "s")) as connection:
+        exchange(connection, "GET", "/none", None, {"X-Request-Id": "2", **proxy})
+    batch(server, [FILE, b"words", FILE[:900]], headers={"X-Request-Id": "3"}).ok()
+    batch(server, [FILE]).ok()
+    stored, proxied, several = sorted(records(server, style), key=lambda line: line["id"])
+
+    assert (stored["client"], stored["file"]) == ("127.0.0.1", name)
+    assert stored["forwarded_for"] == proxied["client"] == proxy["X-Forwarded-For"]
+    assert "JPEG" in stored["error"] and "known image format" in several["first_failure"]
+    assert several["failures"] == "1-0:unsupported_format,2-0:bad_image"
 
 
 @both_formats

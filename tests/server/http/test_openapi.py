@@ -54,8 +54,9 @@ def test_it_has_the_version_and_no_broken_reference(server, api):
 
 def test_it_has_the_tables_parameters_and_no_others(api):
     assert len(TABLE) > 20 and sorted(api["components"]["parameters"]) == sorted(TABLE)
-    for path in ("/v1/process", "/v1/batch"):
-        parameters = [resolve(api, each) for each in api["paths"][path]["post"]["parameters"]]
+    for path in ("/v1/process", "/v1/batch", "/v1/files/{path}"):
+        (operation,) = api["paths"][path].values()
+        parameters = [resolve(api, each) for each in operation["parameters"] if "$ref" in each]
         assert [each["name"] for each in parameters] == TABLE
         assert all(each["description"] and each["in"] == "query" for each in parameters)
         assert all(each["x-playground"]["group"] for each in parameters)
@@ -73,9 +74,10 @@ def test_the_manual_has_a_row_for_each_parameter():
     assert sorted(re.findall(r"`(\w+)`", first_cells)) == sorted(TABLE)
 
 
-def test_it_has_the_routes_and_their_methods(server, api):
+def test_it_has_the_routes_and_their_methods(start, tmp_path, api):
+    server = start("--root", tmp_path)
     routes = re.findall(r'{"(/[^"]*)", \.', (ROOT / "server" / "http" / "endpoints.c").read_text())
-    assert sorted(api["paths"]) == sorted(routes)
+    assert sorted(path.replace("{path}", "") for path in api["paths"]) == sorted(routes)
     for path, (method,) in api["paths"].items():
         assert server.request("DELETE", path).headers["Allow"].startswith(method.upper())
 

@@ -31,7 +31,7 @@ VALUES = {
     "stack": (f"{BOX}&fit=fill&format=raw", "true", ["3"]),
     "rotate": ("", "270", ["45", "-45", "360"]),
     "flip": ("", "v", ["hv"]),
-    "format": ("", "jpg", ["gif", "auto", "image/gif", "..jpg"]),
+    "format": ("", "jpg", ["gif", "best", "image/gif", "..jpg"]),
     "quality": ("", "100", ["0", "101", "0.8"]),
     "exact": ("", "true", ["maybe"]),
     "icc": ("", "drop", ["p3"]),

@@ -96,7 +96,7 @@ export function showProgress({isBusy, isStale}) {
 
 /** @param {string} [format] */
 export function fileName(format) {
-  return format ? `result.${format === "jpeg" ? "jpg" : format}` : "result";
+  return format && format !== "auto" ? `result.${format === "jpeg" ? "jpg" : format}` : "result";
 }
 
 let savedUrl = "";
