@@ -44,7 +44,9 @@ SERVER_SOURCES := $(wildcard common/*.c server/*.c server/*/*.c server/codec/*/*
 	$(call optional,server/codec/heif/av1,$(LIBDAV1D)) \
 	$(call optional,server/codec/heif/encode,$(LIBAOM))
 CUDA_FOLDERS := server/backend/cuda server/backend/cuda/*
-CUDA_HOST_SOURCES := $(filter-out %/absent.c,$(wildcard $(CUDA_FOLDERS:=/*.c)))
+VIDEO := server/backend/cuda/heic
+CUDA_HOST_SOURCES := $(filter-out %/absent.c $(VIDEO)/%,$(wildcard $(CUDA_FOLDERS:=/*.c))) \
+	$(call optional,$(VIDEO),$(and $(LIBDE265),$(FFNVCODEC)))
 CUDA_KERNEL_SOURCES := $(wildcard $(CUDA_FOLDERS:=/*.cu))
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))

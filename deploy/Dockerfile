@@ -19,7 +19,7 @@ COPY --from=build /opt/pinpix /opt/pinpix
 RUN useradd --system --create-home --groups video pinpix
 USER pinpix
 ENV PATH=/opt/pinpix/bin:$PATH PINPIX_LISTEN=0.0.0.0:8080
-# Without these, NVIDIA's container runtime gives a plain Ubuntu image no GPU and no CUDA driver.
-ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# Without these, NVIDIA's container runtime gives a plain Ubuntu image no GPU, driver or video decoder.
+ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility,video
 EXPOSE 8080
 ENTRYPOINT ["pinpixd"]

@@ -65,6 +65,7 @@ find_for_run() {
     need_library libgif-dev gif_lib.h -lgif
     # Ubuntu 18.04's libde265 is too old for HEIC, and before 22.04 there is no dav1d for AVIF.
     is_release bionic || need_library libde265-dev libde265/de265.h -lde265
+    is_release bionic || need_library libffmpeg-nvenc-dev ffnvcodec/dynlink_cuda.h
     is_release bionic focal || need_library libdav1d-dev dav1d/dav1d.h -ldav1d
     # libaom writes AVIF. Debian 11 and Ubuntu 20.04 have a version that is too old.
     is_release bionic focal bullseye || need_library libaom-dev aom/aomcx.h -laom

@@ -3,6 +3,7 @@
 #   NVCC=PATH          the CUDA compiler; NVCC= builds without CUDA
 #   CUDA_ARCHS="53 87" compute capabilities, in place of all that the toolkit can target
 #   LIBDEFLATE=        builds without libdeflate, so that libpng alone reads and writes PNG
+#   FFNVCODEC=         builds without the video decoder, so that the CPU decodes all HEIC
 #   LIBDE265=          builds without libde265, and so without HEIC
 #   LIBDAV1D=          builds without dav1d, and so reads no AVIF
 #   LIBAOM=            builds without libaom, and so writes no AVIF
@@ -75,6 +76,11 @@ endif
 library_if = $(shell echo 'char ok[$(2) ? 1 : -1];' | \
 	$(CC) $(CPPFLAGS) -include $(1) -fsyntax-only -x c - 2>/dev/null && echo $(3))
 
+# The headers of the GPU's video decoder. Its library comes with the driver, and is loaded if it is there.
+ifeq ($(origin FFNVCODEC),undefined)
+FFNVCODEC := $(call library_if,ffnvcodec/dynlink_cuda.h,1,yes)
+endif
+
 # libde265 counts from 1.0.4, dav1d from 0.7, and libaom from 3.3, which added this control.
 LIBHEIF ?= yes
 ifneq ($(LIBHEIF),)
@@ -115,7 +121,7 @@ say = $(if $(V),,@printf '%-5s %s\n' $(1) $@; )mkdir -p $(@D) && $(NOTHING)
 # Objects depend on this file, which changes when the flags do.
 SETTINGS := $(BUILD)/settings
 FLAGS_NOW := $(CC) $(CXX) $(NVCC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_NVCCFLAGS) $(LIBDEFLATE) \
-	$(LIBDE265) $(LIBDAV1D) $(LIBAOM)
+	$(LIBDE265) $(LIBDAV1D) $(LIBAOM) $(FFNVCODEC)
 $(SETTINGS): FORCE
 	@$(check_nvcc)mkdir -p $(@D); now='$(FLAGS_NOW)'; \
 		[ "$$now" = "$$(cat $@ 2>/dev/null)" ] || echo "$$now" > $@

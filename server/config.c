@@ -172,6 +172,8 @@ static const struct option options[] = {
      CHOICE(backend.memory, memory_modes)},
     {"--jpeg-codec", "auto|cpu|gpu", "auto takes whichever will be done sooner",
      CHOICE(backend.codec_choices[SOURCE_FORMAT_jpeg], codec_choices)},
+    {"--heic-codec", "auto|cpu|gpu", "the same for HEIC, with the GPU's video decoder",
+     CHOICE(backend.codec_choices[SOURCE_FORMAT_heic], codec_choices)},
     {"--png-codec", "auto|cpu|gpu", "the same for PNG",
      CHOICE(backend.codec_choices[SOURCE_FORMAT_png], codec_choices)},
     {"--pool-size", "SIZE", "cap on host buffers (1/4 of RAM, at most 4G)",

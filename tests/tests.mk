@@ -4,7 +4,8 @@ T := $(BUILD)/tests
 $(BUILD)/obj/tests/%: INCLUDES += -Itests
 
 REFERENCE := $(call objects,$(wildcard tests/reference/*.c))
-DOUBLE := $(call objects,$(CUDA_HOST_SOURCES) $(wildcard tests/cuda_double/*.c))
+NOT_IN_DOUBLE := $(if $(and $(LIBDE265),$(FFNVCODEC)),$(VIDEO)/cuvid%,tests/cuda_double/video.c)
+DOUBLE := $(call objects,$(filter-out $(NOT_IN_DOUBLE),$(CUDA_HOST_SOURCES) $(wildcard tests/cuda_double/*.c)))
 CUDA_UNITS := $(T)/test_cuda $(T)/test_route $(T)/test_scheduler
 UNITS := $(filter-out $(CUDA_UNITS),$(patsubst tests/unit/%.c,$(T)/%,$(wildcard tests/unit/*.c)))
 

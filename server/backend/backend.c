@@ -116,6 +116,14 @@ void backend_free_export(struct backend *backend, struct device_export *export)
     watchdog_leave(&backend->watchdog, &call);
 }
 
+size_t backend_keep_memory(struct backend *backend, unsigned workers, size_t most)
+{
+    const size_t kept = backend->video ? backend->ops->keep_memory(backend, workers, most) : 0;
+    if (!kept)
+        backend->codec_choices[SOURCE_FORMAT_heic] = CODEC_ON_CPU;
+    return kept;
+}
+
 const char *backend_memory_of(const struct backend *backend, const struct buffer *buffer)
 {
     if (buffer->origin == ORIGIN_DEVICE)
@@ -140,8 +148,9 @@ static bool operand_fits(const struct operand *operand)
 {
     const struct buffer *buffer = operand->buffer;
     return !operand->has_buffer ||
-           (buffer && buffer_fits(buffer, MEMORY_GPU_VISIBLE,
-                                  operand->bytes.data - buffer->data + operand->on_gpu.used.end));
+           (buffer &&
+            buffer_fits(buffer, operand->is_on_device ? MEMORY_DEVICE : MEMORY_GPU_VISIBLE,
+                        operand->bytes.data - buffer->data + operand->on_gpu.used.end));
 }
 
 /* A route's chains may share operands, so each is measured again when its turn has come. */

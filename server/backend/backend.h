@@ -36,6 +36,7 @@ struct backend {
 
     int codec_choices[SOURCE_FORMAT_COUNT]; /* as in struct backend_config */
     bool locks_whole_buffers; /* while a chain runs, the CPU may touch no part of its buffers */
+    struct video *video;      /* its video decoder, or NULL; see cuda/heic/video.h */
     struct watchdog watchdog;
 };
 
@@ -58,6 +59,7 @@ struct backend_ops {
     bool (*make_export)(struct backend *backend, struct device_export *export, int *fd,
                         struct error *err);
     void (*free_export)(struct backend *backend, struct device_export *export);
+    size_t (*keep_memory)(struct backend *backend, unsigned workers, size_t most);
 };
 
 /* Destroy the pool first: its buffers come from the back end's allocator. Accepts NULL. */
@@ -108,6 +110,12 @@ bool backend_export(struct backend *backend, struct device_export *export, int *
 
 /* No chain may be using it. The memory itself stays until the client has let go of it too. */
 void backend_free_export(struct backend *backend, struct device_export *export);
+
+/*
+ * Call it once, before any work. It may keep up to `most` bytes of device memory outside the pool,
+ * for video decoders. Returns how many it will.
+ */
+size_t backend_keep_memory(struct backend *backend, unsigned workers, size_t most);
 
 /* The memory mode in which the back end reads this buffer, as the stats name it. */
 const char *backend_memory_of(const struct backend *backend, const struct buffer *buffer);

@@ -14,6 +14,7 @@
 
 /* What a GPU codec has found out about a file that it can decode. */
 struct gpu_source {
+    const struct backend *backend;
     struct bytes file;
     const struct source *source;
     void *header; /* the codec's own, with room for its `header_size` */
@@ -24,7 +25,8 @@ struct gpu_source {
 
     /* These are 0, unless the CPU must first *unpack* the file into what the kernels read. */
     size_t unpacked_size, unpack_work_size;
-    double unpack_ms; /* an estimate, as from struct codec_speed */
+    bool unpacks_on_device; /* by driving another engine of the GPU, into device memory */
+    double unpack_ms;       /* an estimate, as from struct codec_speed */
 };
 
 /* A codec that only decodes leaves the members for encoding NULL, and the other way round. */
@@ -33,7 +35,7 @@ struct gpu_codec {
     size_t header_size;
 
     /*
-     * Fills the rest of `found`, given its first three members. Returns NULL, or the reason why it
+     * Fills the rest of `found`, given its first four members. Returns NULL, or the reason why it
      * cannot decode this file. A decoder also applies the source's matrix profile, if asked to.
      */
     const char *(*read_header)(struct gpu_source *found);

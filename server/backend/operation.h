@@ -29,6 +29,7 @@ struct byte_range {
 struct operand {
     bool has_buffer; /* false if only the GPU uses it, and it lies in a chain's scratch */
     bool gpu_uses_it;
+    bool is_on_device; /* its buffer is of MEMORY_DEVICE, and `bytes` has no address */
 
     size_t size;           /* the most that it can hold; 0 if it comes with its buffer */
     struct buffer *buffer; /* a client's may start at any byte, and have neighbours in use */
@@ -41,6 +42,14 @@ struct operand {
         size_t origin; /* where its byte 0 would be in the scratch */
     } on_gpu;
 };
+
+/* The kind of its buffer, if that comes from the pool. */
+static inline enum memory_kind operand_memory(const struct operand *operand)
+{
+    return operand->is_on_device  ? MEMORY_DEVICE
+           : operand->gpu_uses_it ? MEMORY_GPU_VISIBLE
+                                  : MEMORY_PLAIN;
+}
 
 struct operation {
     enum operation_kind kind;

@@ -12,6 +12,8 @@ bool engine_start(struct engine *engine, const struct engine_config *config,
     if (backend->device_memory)
         pool.device_capacity = config->device_pool_size ? config->device_pool_size
                                                         : MIN(backend->device_memory / 4, 8 * GIB);
+    size_t *for_gpu = backend->device_memory ? &pool.device_capacity : &pool.capacity;
+    *for_gpu -= backend_keep_memory(backend, config->workers, *for_gpu / 4);
     *engine = (struct engine){*config,
                               config->timeout * 1e3,
                               backend,

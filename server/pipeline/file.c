@@ -166,7 +166,8 @@ static bool move_past(struct file *f, const struct chain *done, const struct err
 static void learn_cpu_speed(struct engine *engine, const struct operation *op)
 {
     const double *ms = op->stats.ms, taken = ms[STAGE_DECODE] + ms[STAGE_KERNEL] + ms[STAGE_ENCODE];
-    if (op->cpu_ms >= TRIVIAL_MS) /* shorter times are mostly noise */
+    /* Shorter times are mostly noise, and waiting for the video decoder says nothing of the CPU. */
+    if (op->cpu_ms >= TRIVIAL_MS && !op->output->is_on_device)
         engine->cpu_slowness = 0.9 * engine->cpu_slowness + 0.1 * taken / op->cpu_ms;
 }
 

@@ -50,8 +50,8 @@ static bool ask_gpu_decoder(struct route *r, struct error *err)
 {
     if (!r->codec || !route_may_use_gpu(r, r->codec, DECODER_BIT) || !r->codec->gpu->read_header)
         return true;
-    r->gpu_source =
-        (struct gpu_source){r->file, &r->source, .header = malloc(r->codec->gpu->header_size)};
+    r->gpu_source = (struct gpu_source){r->request->backend, r->file, &r->source,
+                                        .header = malloc(r->codec->gpu->header_size)};
     if (!r->gpu_source.header)
         return FAIL(err, STATUS_INTERNAL, "out of memory");
     r->fallback = r->codec->gpu->read_header(&r->gpu_source);

@@ -43,8 +43,7 @@ size_t route_list_buffers(struct route *r, struct buffer_need needs[ROUTE_MAX_BU
 
     for (struct operand *o = r->operands; o < r->operands + r->operand_count; o++)
         if (operand_is_from_pool(o))
-            needs[count++] = (struct buffer_need){
-                o->gpu_uses_it ? MEMORY_GPU_VISIBLE : MEMORY_PLAIN, o->size, &o->buffer};
+            needs[count++] = (struct buffer_need){operand_memory(o), o->size, &o->buffer};
     needs[count++] = (struct buffer_need){MEMORY_GPU_VISIBLE, tables, &r->tables};
     needs[count++] = (struct buffer_need){MEMORY_DEVICE, scratch, &r->scratch};
     needs[count++] = (struct buffer_need){MEMORY_PLAIN, work, &r->work};

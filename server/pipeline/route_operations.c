@@ -99,6 +99,7 @@ static struct operand *add_gpu_input(struct listing *l, unsigned results)
             add_operation(r, (struct operation){OPERATION_UNPACK, ON_CPU, l->file,
                                                 add_operand(r, r->gpu_source.unpacked_size),
                                                 .codec = r->codec, .gpu_source = &r->gpu_source});
+    l->unpack->output->is_on_device = r->gpu_source.unpacks_on_device;
     l->unpack->results |= results;
     return l->unpack->output;
 }

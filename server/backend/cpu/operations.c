@@ -36,8 +36,11 @@ static bool unpack(struct operation *op, uint8_t *work, const atomic_bool *cance
                    struct error *err)
 {
     (void)err;
-    op->stats.fallback =
-        op->codec->gpu->unpack(op->gpu_source, op->output->buffer->data, work, cancelled);
+    const struct buffer *to = op->output->buffer;
+    const bool is_on_device = op->output->is_on_device;
+    op->stats.fallback = op->codec->gpu->unpack(
+        op->gpu_source, is_on_device ? to->device : to->data, work, cancelled);
+    op->stats.h2d = is_on_device ? op->gpu_source->data.size : 0;
     return true;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "backend/cuda/export.h"
+#include "backend/cuda/heic/video.h"
 #include "backend/cuda/scratch.h"
 #include "backend/cuda/stream.h"
 #include "base/log.h"
@@ -85,11 +86,17 @@ static void free_export(struct backend *backend, struct device_export *export)
     gpu_free_export(&cuda_of(backend)->memory, export);
 }
 
+static size_t keep_memory(struct backend *backend, unsigned workers, size_t most)
+{
+    return video_set_limit(backend->video, workers, most);
+}
+
 static void destroy(struct backend *backend)
 {
     struct cuda_backend *cuda = cuda_of(backend);
     for (unsigned i = 0; i < backend->stream_count; i++)
         gpu_stream_close(&cuda->streams[i]);
+    video_close(backend->video);
     gpu_partition_close(&cuda->partition);
     free(cuda);
 }
@@ -140,8 +147,8 @@ static void name_device(struct cuda_backend *cuda, const struct device *device)
 static bool start(struct cuda_backend *cuda, const struct backend_config *config, struct error *err)
 {
     static const struct backend_ops ops = {
-        destroy,         measure,           prepare,     run,         allocate,   release,
-        register_buffer, unregister_buffer, plan_export, make_export, free_export};
+        destroy,         measure,           prepare,     run,         allocate,    release,
+        register_buffer, unregister_buffer, plan_export, make_export, free_export, keep_memory};
     struct device device;
     if (!device_open(&device, config->device, err) ||
         !gpu_partition_open(&cuda->partition, &device, config->multiprocessors, err))
@@ -176,6 +183,12 @@ static bool start(struct cuda_backend *cuda, const struct backend_config *config
     while (ok && base->stream_count < MIN(config->workers + 1U, base->tuning.streams))
         ok = gpu_stream_open(&cuda->streams[base->stream_count++], &cuda->memory, &cuda->partition,
                              &cuda->busy_streams, err);
+
+    struct error why;
+    const int heic = base->codec_choices[SOURCE_FORMAT_heic];
+    if (ok && heic != CODEC_ON_CPU && !(base->video = video_open(&cuda->memory, &why)) &&
+        heic == CODEC_ON_GPU)
+        log_warning("--heic-codec gpu: %s, so libde265 does it all", why.message);
     return ok;
 }
 

@@ -22,7 +22,7 @@ static void add_items(struct item_list *list, struct chain *chain, struct operat
     const unsigned count = op->kind == OPERATION_STEPS ? op->plan->step_count : 1;
     const int depth = depth_of(chain, op);
     for (unsigned i = 0; i < count; i++)
-        list->items[list->count++] = (struct item){
+        list->items[list->count++] = (struct listed_item){
             launcher, chain, op,
             i,        depth, .variant = launcher->variant ? launcher->variant(op, i) : 0};
 }
@@ -30,7 +30,7 @@ static void add_items(struct item_list *list, struct chain *chain, struct operat
 /* This order launches every operation after the one whose result it reads. 0 for one launch. */
 static int compare_launches(const void *first, const void *second)
 {
-    const struct item *a = first, *b = second;
+    const struct listed_item *a = first, *b = second;
     if (a->launcher->stage != b->launcher->stage)
         return (int)a->launcher->stage - (int)b->launcher->stage;
     if (a->depth != b->depth)
@@ -60,7 +60,7 @@ void items_write(struct item_list *list, const struct batch *batch, uint8_t *byt
             add_items(list, batch->chains[i], op);
     qsort(list->items, list->count, sizeof *list->items, compare_launches);
 
-    for (struct item *item = list->items; item < list->items + list->count; item++) {
+    for (struct listed_item *item = list->items; item < list->items + list->count; item++) {
         const struct device_addresses memory = addresses_of(item->chain, item->op);
         item->offset = list->size;
         item->launcher->write_item(item->op, item->index, &memory, bytes + item->offset);

@@ -10,7 +10,7 @@ enum {
         BATCH_MAX_OPERATIONS * MAX_ITEM_SIZE + BATCH_MAX_STEPS * sizeof(struct gpu_step),
 };
 
-struct item {
+struct listed_item {
     const struct launcher *launcher;
     struct chain *chain;
     struct operation *op;
@@ -22,7 +22,7 @@ struct item {
 
 /* A batch's items, in the order of their launches. */
 struct item_list {
-    struct item items[MAX_ITEMS];
+    struct listed_item items[MAX_ITEMS];
     unsigned count;
     size_t size;         /* of all their bytes */
     size_t outcome_size; /* of those up to the last item that finish() will read */

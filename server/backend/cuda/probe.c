@@ -4,6 +4,7 @@
 
 #include "backend/cuda/cuda.h"
 #include "backend/cuda/device.h"
+#include "backend/cuda/heic/video.h"
 #include "backend/standalone.h"
 #include "base/clock.h"
 
@@ -30,6 +31,19 @@ static void print_abilities(const struct device *d, FILE *out)
             yes_no(d->can_map), yes_no(d->can_register), yes_no(d->reaches_pageable));
     fprintf(out, "  managed memory: %s; shared with the CPU while kernels run: %s\n",
             yes_no(d->has_managed), yes_no(d->concurrent_managed));
+}
+
+static void print_video_decoder(const struct device *device, FILE *out)
+{
+    struct watchdog watchdog = {0};
+    const struct gpu_memory memory = {device->index, .watchdog = &watchdog};
+    struct error why;
+    struct video *video = video_open(&memory, &why);
+    if (video)
+        fputs("  HEIC is decoded by NVDEC\n", out);
+    else
+        fprintf(out, "  HEIC is decoded on the CPU: %s\n", why.message);
+    video_close(video);
 }
 
 /*
@@ -106,6 +120,7 @@ static bool probe_mode(const struct backend_config *config, enum memory_mode mod
     const struct backend_config one = {.memory = mode,
                                        .device = config->device,
                                        .multiprocessors = config->multiprocessors,
+                                       .codec_choices[SOURCE_FORMAT_heic] = CODEC_ON_CPU,
                                        .workers = 1};
     struct backend *backend = cuda_create(&one, err);
     const bool ok = backend && measure(backend, plan, out, err);
@@ -133,6 +148,7 @@ bool cuda_describe(const struct backend_config *config, struct gpu_modes *modes,
     const char *reason;
     const enum memory_mode best = device_best_mode(&device, &reason);
     print_abilities(&device, out);
+    print_video_decoder(&device, out);
     fprintf(out, "  auto picks %s: %s\n", choice_name(memory_modes, best), reason);
 
     modes->chosen = config->memory ? (enum memory_mode)config->memory : best;

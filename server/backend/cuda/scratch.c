@@ -12,6 +12,8 @@ static size_t append_part(struct chain *chain, size_t size)
 static bool is_in_place(const struct operand *operand, bool in_this_mode)
 {
     const struct buffer *buffer = operand->buffer;
+    if (operand->is_on_device)
+        return true;
     return operand->has_buffer &&
            (buffer && buffer->origin != ORIGIN_POOL ? buffer->device != NULL : in_this_mode);
 }

@@ -12,7 +12,7 @@
     for (struct chain *const *c = (stream)->batch->chains;                                         \
          c < (stream)->batch->chains + (stream)->batch->count; c++)
 #define FOR_ITEMS(item, stream)                                                                    \
-    for (const struct item *item = (stream)->list.items;                                           \
+    for (const struct listed_item *item = (stream)->list.items;                                    \
          item < (stream)->list.items + (stream)->list.count; item++)
 
 /* Whether the operation is its chain's first to read an operand that comes from the host. */
@@ -31,7 +31,7 @@ static bool fetches_input(const struct chain *chain, const struct operation *op)
 static bool attach(const struct gpu_stream *stream, const struct buffer *buffer, unsigned to,
                    struct error *err)
 {
-    return !buffer || buffer->origin != ORIGIN_POOL ||
+    return !buffer || buffer->origin != ORIGIN_POOL || buffer->kind == MEMORY_DEVICE ||
            CALL(cudaStreamAttachMemAsync, stream->handle, buffer->data, 0, to);
 }
 
@@ -126,7 +126,7 @@ static bool queue_kernels(struct gpu_stream *stream, unsigned *launches, struct 
     const struct launch_context context = {stream->handle, stream->multiprocessors, launches};
     const struct item_list *list = &stream->list;
     for (unsigned next = 0; next < list->count;) {
-        const struct item *first = &list->items[next];
+        const struct listed_item *first = &list->items[next];
         const struct launcher *launcher = first->launcher;
         const unsigned count = items_in_launch(list, next);
         const cudaError_t launched = launcher->launch(
@@ -170,7 +170,7 @@ static void count_bytes(const struct gpu_stream *stream, const struct operand *o
                         struct byte_range part, uint64_t *copied, uint64_t *mapped)
 {
     const struct buffer *buffer = operand->buffer;
-    if (!buffer || buffer->origin == ORIGIN_DEVICE)
+    if (!buffer || buffer->origin == ORIGIN_DEVICE || operand->is_on_device)
         return;
     /* On a card, a file that a kernel writes to the host has crossed the bus like any copy. */
     const bool is_mapped =
@@ -179,7 +179,7 @@ static void count_bytes(const struct gpu_stream *stream, const struct operand *o
 }
 
 /* Gives an operation its outcome and its stats. `ms` has the times of the batch as a whole. */
-static bool finish_item(const struct gpu_stream *stream, const struct item *item,
+static bool finish_item(const struct gpu_stream *stream, const struct listed_item *item,
                         const double ms[STAGE_COUNT], unsigned launches, struct error *err)
 {
     struct operation *op = item->op;

@@ -145,6 +145,9 @@ static bool reads_avif(void)
     return av1_decoder.decode != NULL;
 }
 
+/* A build without CUDA has none. */
+extern const struct gpu_codec heic_gpu_codec __attribute__((weak));
+
 const struct codec heic_codec = {
     .name = "heic",
     .library = "libde265",
@@ -153,6 +156,7 @@ const struct codec heic_codec = {
     .is_available = reads_heic,
     .probe = probe,
     .decode = decode,
+    .gpu = &heic_gpu_codec,
 };
 
 const struct codec avif_codec = {

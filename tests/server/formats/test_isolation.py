@@ -142,6 +142,7 @@ def servers(start_for_module, tmp_path_factory):
         env = {"MALLOC_PERTURB_": str(85 * seed), "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
         path = tmp_path_factory.mktemp("frames") / "s"
         server = start_for_module("--workers=1", "--jpeg-codec=gpu", "--png-codec=gpu",
+                                  "--heic-codec=gpu",
                                   "--max-pixels=500000", f"--frame-socket={path}", env=env)
         server.twin, server.frame_socket = None, path
         # Each of the pool's size classes up to 448 KiB, on the host and on the device.

@@ -11,7 +11,8 @@ static void plan_sweep(struct png_decode_item *item)
     const struct png_storage *storage = &item->storage;
     const uint32_t last = storage->height - 1;
     item->cells_in_row = DIV_UP(storage->row_bytes, PNG_CELL_BYTES * storage->pixel_bytes);
-    item->period = MAX(item->cells_in_row, PNG_DECODE_THREADS + PNG_STEP_GROUP);
+    item->period =
+        MAX(ROUND_UP(item->cells_in_row, PNG_STEP_GROUP), PNG_DECODE_THREADS + PNG_STEP_GROUP);
     item->steps = ROUND_UP(last / PNG_DECODE_THREADS * item->period + last % PNG_DECODE_THREADS +
                                item->cells_in_row,
                            PNG_STEP_GROUP);

@@ -149,28 +149,30 @@ __global__ void __launch_bounds__(THREADS) resolve_tiles(png_decode_item *items)
  */
 __device__ __forceinline__ void follow_tile(uint16_t *entries, uint32_t tile, int part, int range)
 {
-    constexpr int VECTORS = THREAD_RANGE / 8;
-    const auto follow = [&](int entry) -> uint32_t {
+    constexpr int PAIRS = THREAD_RANGE / 2;
+    uint32_t *const own = reinterpret_cast<uint32_t *>(entries + tile * PNG_TILE_SIZE) + threadIdx.x;
+    int followed[2 * PAIRS];
+#pragma unroll
+    for (int i = 0; i < PAIRS; i++) {
+        const uint32_t pair = own[i * THREADS];
+        followed[2 * i] = pair & 0xffff;
+        followed[2 * i + 1] = pair >> 16;
+    }
+#pragma unroll
+    for (int &entry : followed) {
+        const bool is_pointer = entry < int(BYTE_ENTRY);
         const int place = part + entry - int(LONGEST_DISTANCE);
-        return entry >= int(BYTE_ENTRY) ? entry : place >= range ? entries[place] : entry + part - range;
-    };
-    const auto follow_pair = [&](uint32_t pair) { return follow(pair & 0xffff) | follow(pair >> 16) << 16; };
-
-    uint4 *const own = reinterpret_cast<uint4 *>(entries + tile * PNG_TILE_SIZE) + threadIdx.x;
-    uint4 loaded[VECTORS];
+        entry += is_pointer ? part - range : 0;
+        if (is_pointer && place >= range)
+            entry = entries[place];
+    }
 #pragma unroll
-    for (int i = 0; i < VECTORS; i++)
-        loaded[i] = own[i * THREADS];
-#pragma unroll
-    for (uint4 &v : loaded)
-        v = make_uint4(follow_pair(v.x), follow_pair(v.y), follow_pair(v.z), follow_pair(v.w));
-#pragma unroll
-    for (int i = 0; i < VECTORS; i++)
-        own[i * THREADS] = loaded[i];
+    for (int i = 0; i < PAIRS; i++)
+        own[i * THREADS] = followed[2 * i] | uint32_t(followed[2 * i + 1]) << 16;
     __syncthreads();
 }
 
-__global__ void __launch_bounds__(THREADS) resolve_groups(png_decode_item *items)
+__global__ void __launch_bounds__(THREADS, 1) resolve_groups(png_decode_item *items)
 {
     const png_decode_item &item = load_shared(&items[blockIdx.y]);
     const uint32_t first = blockIdx.x * item.group_tiles;
@@ -180,7 +182,7 @@ __global__ void __launch_bounds__(THREADS) resolve_groups(png_decode_item *items
 }
 
 /* The first group has no pointers, and none points into the last. */
-__global__ void __launch_bounds__(THREADS) resolve_group_ends(png_decode_item *items)
+__global__ void __launch_bounds__(THREADS, 1) resolve_group_ends(png_decode_item *items)
 {
     const png_decode_item &item = load_shared(&items[blockIdx.y]);
     const uint32_t size = item.group_tiles;

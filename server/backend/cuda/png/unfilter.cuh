@@ -68,28 +68,31 @@ __global__ void __launch_bounds__(THREADS) unfilter(png_decode_item *items)
     if (item.fallback || blockIdx.x >= item.storage.pixel_bytes)
         return;
     const uint32_t t = threadIdx.x, steps = item.steps, period = item.period;
-    uint32_t *const own = ITEM_AT(&item, uint32_t, cells) + blockIdx.x * plane_pitch(item) + t;
+    uint32_t *own = ITEM_AT(&item, uint32_t, cells) + blockIdx.x * plane_pitch(item) + t;
+    /* The row above thread 0's was the last thread's, a period ago. */
+    const ptrdiff_t to_top = (THREADS - ptrdiff_t(period)) * THREADS - 1;
 
-    uint32_t cells[PNG_STEP_GROUP], top[PNG_STEP_GROUP];
-    const auto load = [&](int i, uint32_t step) {
-        cells[i] = step < steps ? own[step * THREADS] : 0;
-        /* The row above thread 0's was the last thread's, a period ago. */
-        top[i] = !t && step >= period ? own[(step - period + THREADS) * THREADS - 1] : 0;
-    };
+    uint32_t cells[PNG_STEP_GROUP], top[PNG_STEP_GROUP] = {};
 #pragma unroll
     for (int i = 0; i < PNG_STEP_GROUP; i++)
-        load(i, i);
+        cells[i] = own[i * THREADS];
     passed_down[0][t + 1] = 0;
 
     Sweep sweep = {};
-    for (uint32_t step = 0; step < steps; step += PNG_STEP_GROUP) {
+    for (uint32_t next = PNG_STEP_GROUP; next <= steps; next += PNG_STEP_GROUP) {
+        const bool has_next = next < steps, has_top = has_next && !t && next >= period;
+        uint32_t *const ahead = own + PNG_STEP_GROUP * THREADS;
 #pragma unroll
         for (int i = 0; i < PNG_STEP_GROUP; i++) {
             __syncthreads();
             const uint32_t made = sweep.unfilter(cells[i], t ? passed_down[i % 2][t] : top[i]);
-            own[(step + i) * THREADS] = passed_down[1 - i % 2][t + 1] = made;
-            load(i, step + i + PNG_STEP_GROUP);
+            own[i * THREADS] = passed_down[1 - i % 2][t + 1] = made;
+            if (has_next)
+                cells[i] = ahead[i * THREADS];
+            if (has_top)
+                top[i] = (ahead + to_top)[i * THREADS];
         }
+        own = ahead;
     }
 }
 

@@ -85,15 +85,6 @@ static bool check_sps(const struct image_job *job, struct bytes unit, struct err
     return true;
 }
 
-/* No unit holds two zeros and then a 0, 1 or 2. A 1 would start a unit that was not checked. */
-static bool is_well_formed(struct bytes unit)
-{
-    for (size_t i = 2; i < unit.size; i++)
-        if (unit.data[i] < 3 && !unit.data[i - 1] && !unit.data[i - 2])
-            return false;
-    return true;
-}
-
 /* Decodes all that it has been given, but stops at a finished picture. */
 static bool run(de265_decoder_context *context)
 {
@@ -115,7 +106,7 @@ static bool take_warnings(de265_decoder_context *context)
 /* de265_push_NAL() is not used: its time grows with the square of the number of escaped bytes. */
 static bool feed(de265_decoder_context *context, struct bytes unit)
 {
-    if (unit.size > INT32_MAX / 2 || !is_well_formed(unit) ||
+    if (unit.size > INT32_MAX / 2 || !nal_is_well_formed(unit) ||
         de265_push_data(context, "\0\0\1", 3, 0, NULL) ||
         de265_push_data(context, unit.data, (int)unit.size, 0, NULL))
         return false;

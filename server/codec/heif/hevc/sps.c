@@ -64,6 +64,7 @@ static void skip_profile_tier_level(struct bits *b, unsigned sub_layers)
 static bool read_format(struct bits *b, struct sps *sps)
 {
     const uint32_t chroma_format = get_golomb(b);
+    sps->is_420 = chroma_format == 1;
     sps->has_separate_planes = chroma_format == 3 && get(b, 1);
     sps->width = get_golomb(b);
     sps->height = get_golomb(b);

@@ -11,7 +11,7 @@ struct sps {
     uint32_t width, height; /* as coded, before the conformance window crops them */
     bool crops_top_left;
     int bits, chroma_bits;
-    bool has_separate_planes;
+    bool is_420, has_separate_planes;
     unsigned max_references; /* no slice can name more other pictures than this */
     struct nclx nclx;
 };

@@ -36,3 +36,13 @@ unsigned nal_type(struct bytes unit)
     const unsigned header = read_be16(unit.data), type = header >> 9 & 63, layer = header >> 3 & 63;
     return layer ? NAL_IGNORED : MIN(type, NAL_IGNORED);
 }
+
+bool nal_is_well_formed(struct bytes unit)
+{
+    for (const uint8_t *zero; unit.size > 2 && (zero = memchr(unit.data, 0, unit.size - 2));) {
+        if (!zero[1] && zero[2] < 3)
+            return false;
+        unit = bytes_after(unit, zero + 1 - unit.data);
+    }
+    return true;
+}

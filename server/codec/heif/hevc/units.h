@@ -22,4 +22,7 @@ bool nal_next(struct nal_reader *reader, struct bytes *unit);
  */
 unsigned nal_type(struct bytes unit);
 
+/* No unit holds two zeros and then a 0, 1 or 2. A 1 would start a unit that was not checked. */
+bool nal_is_well_formed(struct bytes unit);
+
 #endif
