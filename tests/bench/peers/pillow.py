@@ -10,7 +10,7 @@ OPTIONS = {
     "jpeg": dict(quality=QUALITY),
     "png": dict(compress_level=1),
     "webp": dict(quality=QUALITY, method=2),
-    "avif": dict(quality=73, speed=9, max_threads=1),  # the same quantizer as the server's
+    "avif": dict(quality=75, speed=9, max_threads=1),  # the same quantizer as the server's
 }
 
 

@@ -9,8 +9,11 @@
 #include "codec/heif/encode/planes.h"
 
 enum {
-    SPEED = 9,    /* the fastest. Speed 8 takes three times as long, for 12% fewer bytes */
-    LOSSLESS = 0, /* as a quantizer */
+    SPEED = 9,         /* the fastest. Speed 8 takes three times as long, for 12% fewer bytes */
+    MATRIX_LEVEL = 10, /* fine detail is quantized a little more, as in JPEG. 15 would be flat */
+    /* Quantizers. Up to the second, no detail is given up to the matrix or to the filter CDEF. */
+    LOSSLESS = 0,
+    NEARLY_EXACT = 4,
 };
 
 bool avif_can_encode(void)
@@ -36,7 +39,7 @@ static int quantizer_for(int quality)
 {
     static const struct point {
         int quality, quantizer;
-    } points[] = {{1, 63}, {10, 49}, {20, 40}, {50, 31}, {75, 24}, {85, 17}, {95, 6}, {100, 1}};
+    } points[] = {{1, 63}, {10, 49}, {20, 40}, {50, 31}, {75, 24}, {85, 16}, {95, 5}, {100, 1}};
     const struct point *high = points + 1;
     while (high->quality < quality)
         high++;
@@ -61,6 +64,10 @@ static bool start(aom_codec_ctx_t *codec, const aom_image_t *image, int quantize
     return !aom_codec_enc_init(codec, aom_codec_av1_cx(), &config, 0) &&
            !aom_codec_control(codec, AOME_SET_CPUUSED, SPEED) &&
            !aom_codec_control(codec, AOME_SET_TUNING, AOM_TUNE_SSIM) &&
+           !aom_codec_control(codec, AV1E_SET_ENABLE_CDEF, quantizer > NEARLY_EXACT) &&
+           !aom_codec_control(codec, AV1E_SET_ENABLE_QM, quantizer > NEARLY_EXACT) &&
+           !aom_codec_control(codec, AV1E_SET_QM_MIN, MATRIX_LEVEL) &&
+           !aom_codec_control(codec, AV1E_SET_QM_MAX, MATRIX_LEVEL) &&
            !aom_codec_control(codec, AOME_SET_CQ_LEVEL, quantizer) &&
            !aom_codec_control(codec, AV1E_SET_LOSSLESS, quantizer == LOSSLESS) &&
            !aom_codec_control(codec, AV1E_SET_MATRIX_COEFFICIENTS, MATRIX_JPEG) &&
