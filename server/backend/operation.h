@@ -60,6 +60,7 @@ struct operation {
     const struct source *source;
     const struct gpu_source *gpu_source; /* if a GPU codec unpacks or decodes */
     bool without_work;                   /* a codec on the CPU gets no work buffer; see codec.h */
+    unsigned threads;                    /* that a decode on the CPU may use */
     struct bytes profile;                /* for an encoder to embed; may be empty */
     unsigned results;                    /* a bit for each of the file's results that needs it */
 

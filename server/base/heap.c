@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,6 +28,16 @@ enum heap_outcome heap_guard_end(void)
 {
     guard.is_on = false;
     return guard.outcome;
+}
+
+size_t heap_guard_limit(void)
+{
+    return guard.is_on ? guard.largest_block : SIZE_MAX;
+}
+
+void heap_guard_note(enum heap_outcome outcome)
+{
+    guard.outcome = outcome ? outcome : guard.outcome;
 }
 
 #ifdef SANITIZED

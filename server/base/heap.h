@@ -28,4 +28,8 @@ void heap_guard_allow(size_t more);
 
 enum heap_outcome heap_guard_end(void);
 
+/* For a thread that has others help it: the limit for their guards, and how one of those ended. */
+size_t heap_guard_limit(void);
+void heap_guard_note(enum heap_outcome outcome);
+
 #endif

@@ -86,7 +86,8 @@ static bool apply_profile(const struct decoding *decoding, struct error *err)
 
 bool codec_decode(const struct codec *codec, struct decoding *decoding, struct error *err)
 {
-    heap_guard_begin(BLOCK_ALLOWANCE + decoding->file.size + decoding->source->decode_memory);
+    heap_guard_begin(BLOCK_ALLOWANCE + decoding->file.size +
+                     decoding->source->decode_memory * MAX(decoding->threads, 1));
     return end_guard(codec->decode(decoding, err) && apply_profile(decoding, err), err);
 }
 

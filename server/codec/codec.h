@@ -30,6 +30,8 @@ struct decoding {
 
     uint8_t *work; /* at least decode_work() bytes, or NULL */
 
+    unsigned threads; /* that it may use; see base/parallel.h. 0 counts as 1 */
+
     /* For the stats. */
     uint64_t host_copied; /* the codec adds what it copied, and did not decode into the view */
     const char *library;  /* the codec sets it if it did not use its usual one */

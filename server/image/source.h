@@ -19,6 +19,7 @@ struct source {
     int bit_depth;            /* of a stored sample */
     int scans;                /* passes that the decoder makes over the picture */
     size_t decode_memory;     /* an upper estimate of what the codec library will allocate */
+    unsigned parts;           /* that threads can decode at once, each with `decode_memory` */
     size_t trailing_zeros;    /* bytes to cut off the end of the file before decoding it */
     bool has_more_frames;     /* or pages; only the first is decoded */
     struct density density;   /* as stored, and not checked */

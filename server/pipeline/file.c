@@ -14,6 +14,7 @@ static struct load present_load(const struct engine *engine)
     const unsigned *waiting = load.tasks[TASK_WAITING], *running = load.tasks[TASK_RUNNING];
     return (struct load){
         .files_per_core = (waiting[NEEDS_CPU] + running[NEEDS_CPU] - 1.0) / engine->config.workers,
+        .cores = engine->config.workers / MAX(waiting[NEEDS_CPU] + running[NEEDS_CPU], 1),
         .cpu_slowness = fmax(engine->cpu_slowness, 1),
         .files_on_gpu = waiting[NEEDS_GPU] + running[NEEDS_GPU],
     };

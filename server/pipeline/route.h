@@ -22,6 +22,7 @@ enum { MAX_OUTPUTS = 16 };
 /* How busy the processors are. */
 struct load {
     double files_per_core; /* that have or await a core, apart from this one */
+    unsigned cores;        /* this file's share of them, rounded down */
     double cpu_slowness;   /* at least 1: what the CPU takes, over the estimates */
     unsigned files_on_gpu; /* that have or await a stream */
 };

@@ -40,7 +40,7 @@ void route_estimate(const struct route *r, struct operation *op)
         ns = 1e6 * r->gpu_source.unpack_ms;
         break;
     case OPERATION_DECODE:
-        ns = decoding_ns(r, &plan->decode);
+        ns = decoding_ns(r, &plan->decode) / op->threads;
         pixels = r->gpu_source.pixels;
         break;
     case OPERATION_STEPS:

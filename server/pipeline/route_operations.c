@@ -75,6 +75,7 @@ static struct operation *add_operation(struct route *r, struct operation op)
     }
     op.source = &r->source;
     op.without_work = r->request->limits & WITHOUT_CODEC_WORK;
+    op.threads = op.without_work ? 1 : MAX(MIN(r->request->load.cores, r->source.parts), 1);
     route_estimate(r, &op);
     r->operations[r->count] = op;
     return &r->operations[r->count++];

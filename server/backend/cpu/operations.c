@@ -16,7 +16,7 @@ struct cpu_needs cpu_needs(const struct operation *op)
         return (struct cpu_needs){.work = cpu_steps_work_size(plan)};
     case OPERATION_DECODE:
         needs.work = codec_decode_work(op->codec, op->input->bytes, op->source, &plan->decode);
-        needs.library = op->source->decode_memory;
+        needs.library = op->source->decode_memory * op->threads;
         break;
     case OPERATION_ENCODE:
         encoder = op->codec->encode_needs(&plan->output, plan->encode, op->profile.size);
@@ -50,6 +50,7 @@ static bool decode(struct operation *op, uint8_t *work, const atomic_bool *cance
     struct decoding decoding = {.file = op->input->bytes,
                                 .source = op->source,
                                 .decode = &op->plan->decode,
+                                .threads = op->threads,
                                 .work = op->without_work ? NULL : work,
                                 .library = op->codec->library,
                                 .cancelled = cancelled};

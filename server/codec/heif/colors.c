@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include "base/parallel.h"
 #include "codec/cicp.h"
 #include "codec/heif/matrix.h"
 #include "codec/heif/rgb_row.h"
@@ -13,23 +14,27 @@
 /* The rows that the band keeps above a row of tiles. */
 enum { ROWS_ABOVE = 2 };
 
+/* The rows that a thread converts at a time. */
+enum { STRIP_ROWS = 32 };
+
 static bool is_one_image(const struct picture *picture)
 {
     return picture->tiles->area.width == picture->width &&
            picture->tiles->area.height == picture->height;
 }
 
-static struct point band_size(const struct picture *picture)
+static struct point band_size(const struct picture *picture, unsigned tile_rows)
 {
     int height = 0;
     for (size_t i = 0; i < picture->count; i++)
         height = MAX(height, picture->tiles[i].is_alpha ? 0 : picture->tiles[i].area.height);
-    return (struct point){ROUND_UP(picture->width + 1, 2), height + ROWS_ABOVE};
+    return (struct point){ROUND_UP(picture->width + 1, 2),
+                          MIN(height * (int)tile_rows, picture->height) + ROWS_ABOVE};
 }
 
 size_t color_painter_memory(const struct picture *picture)
 {
-    const struct point size = band_size(picture);
+    const struct point size = band_size(picture, 1);
     const size_t sample = sample_size(item_sample_format(picture->tiles->image).bits);
     return is_one_image(picture) ? 0 : 3 * sample * size.x * size.y;
 }
@@ -41,8 +46,9 @@ static struct point origin_of(const struct picture *picture, const struct planes
     return (struct point){corner.x & planes->x_shift, corner.y & planes->y_shift};
 }
 
-/* Makes the view's rows up to before `end`. */
-static void make_rows(struct color_painter *painter, const struct planes *from, int end)
+/* Makes the view's rows from `begin` up to before `end`. */
+static void make_rows(const struct color_painter *painter, const struct planes *from, int begin,
+                      int end)
 {
     const struct picture *picture = painter->picture;
     const struct nclx nclx = picture->nclx;
@@ -61,8 +67,8 @@ static void make_rows(struct color_painter *painter, const struct planes *from, 
     };
 
     const int chroma_rows = DIV_UP(origin.y + picture->height, 1 << from->y_shift);
-    for (; painter->rows_done < end; painter->rows_done++) {
-        const int y = origin.y + painter->rows_done;
+    for (int row = begin; row < end; row++) {
+        const int y = origin.y + row;
         const int nearer = (y >> from->y_shift) % from->height;
         const int farther = chroma_farther(y, from->y_shift, chroma_rows) % from->height;
         const struct ycbcr_rows rows = {
@@ -70,7 +76,7 @@ static void make_rows(struct color_painter *painter, const struct planes *from, 
             {planes_at(from, 1, 0, nearer), planes_at(from, 2, 0, nearer)},
             {planes_at(from, 1, 0, farther), planes_at(from, 2, 0, farther)},
         };
-        rgb_row_convert(&conversion, &rows, view_row(painter->view, 0, painter->rows_done));
+        rgb_row_convert(&conversion, &rows, view_row(painter->view, 0, row));
     }
 }
 
@@ -82,13 +88,13 @@ static void paint_one_image(struct color_painter *painter, const struct planes *
     cropped.data[0] = planes_at(planes, 0, x << planes->x_shift, y << planes->y_shift);
     cropped.data[1] = planes_at(planes, 1, x, y);
     cropped.data[2] = planes_at(planes, 2, x, y);
-    make_rows(painter, &cropped, painter->picture->height);
+    make_rows(painter, &cropped, 0, painter->picture->height);
 }
 
 /* The band gets the format of `like`. */
 static bool make_band(struct color_painter *painter, const struct planes *like, struct error *err)
 {
-    const struct point size = band_size(painter->picture);
+    const struct point size = band_size(painter->picture, painter->threads);
     const size_t pitch = size.x * sample_size(like->bits), chroma_pitch = pitch >> like->x_shift;
     uint8_t *memory = painter->memory = malloc((pitch + 2 * chroma_pitch) * size.y);
     if (!memory)
@@ -131,7 +137,10 @@ bool color_painter_add(struct color_painter *painter, const struct tile *tile,
     }
 
     const struct planes *band = &painter->band;
-    if (!painter->memory && !make_band(painter, planes, err))
+    pthread_mutex_lock(&painter->lock);
+    const bool has_band = painter->memory || make_band(painter, planes, err);
+    pthread_mutex_unlock(&painter->lock);
+    if (!has_band)
         return false;
     if (planes->bits != band->bits || planes->x_shift != band->x_shift ||
         planes->y_shift != band->y_shift)
@@ -141,12 +150,32 @@ bool color_painter_add(struct color_painter *painter, const struct tile *tile,
     if (((at.x ^ tile->corner.x) & band->x_shift) || ((at.y ^ tile->corner.y) & band->y_shift))
         return FAIL_UNSUPPORTED(err, title, "subsampled tiles of an odd size");
     copy_to_band(band, at, tile, planes);
-
-    /* The last row of a row of tiles waits for the chroma below it. */
-    const int bottom = tile->area.y + tile->area.height;
-    if (tile->area.x + tile->area.width == picture->width)
-        make_rows(painter, band, bottom < picture->height ? bottom - 1 : bottom);
     return true;
+}
+
+struct strips {
+    const struct color_painter *painter;
+    int begin, end;
+};
+
+static bool make_strip(void *context, size_t index, struct error *err)
+{
+    (void)err;
+    const struct strips *s = context;
+    const int begin = s->begin + (int)index * STRIP_ROWS;
+    make_rows(s->painter, &s->painter->band, begin, MIN(begin + STRIP_ROWS, s->end));
+    return true;
+}
+
+/* The last row of a row of tiles waits for the chroma below it. */
+void color_painter_finish_rows(struct color_painter *painter, int bottom)
+{
+    struct strips strips = {painter, painter->rows_done,
+                            bottom < painter->picture->height ? bottom - 1 : bottom};
+    if (painter->memory)
+        parallel_for(DIV_UP(strips.end - strips.begin, STRIP_ROWS), painter->threads, make_strip,
+                     &strips, NULL);
+    painter->rows_done = strips.end;
 }
 
 void color_painter_free(struct color_painter *painter)

@@ -1,7 +1,6 @@
 /*
  * The decoders, in hevc/ and av1/, turn one coded image into planes of samples. Each call works on
- * the calling thread and shares nothing with another, so a grid's tiles do not depend on each
- * other.
+ * the calling thread and shares nothing with another, so a grid's tiles can be decoded at once.
  *
  * A decoder library allocates for whatever its data says, so a file of a few kilobytes could take
  * gigabytes. Memory and time are booked from the container, and decode() holds the data to that.

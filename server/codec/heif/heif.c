@@ -104,6 +104,7 @@ static bool describe(const struct picture *picture, size_t file_size, struct sou
     source->has_more_frames = container_has_more_pictures(&picture->container);
     source->decode_memory = paint_memory(picture) + picture->capacity * sizeof(struct tile) +
                             picture->container.count * sizeof(struct item);
+    source->parts = picture->count;
     describe_colors(picture, source);
     return codec_set_size(source, picture->width, picture->height, err);
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/parallel.h"
 #include "codec/cicp.h"
 #include "codec/hdr.h"
 #include "codec/heif/colors.h"
@@ -135,10 +136,24 @@ static unsigned max_slices(const struct picture *picture)
     return (unsigned)CLAMP(within_a_gigapixel, 16, 600);
 }
 
-static bool paint_tile(struct color_painter *colors, const struct tile *tile,
-                       const struct decoding *decoding, struct error *err)
+/* A run of the picture's tiles, of which it paints those that give alpha, or the others. */
+struct painting {
+    struct color_painter *colors;
+    const struct decoding *decoding;
+    const struct tile *first;
+    bool is_alpha;
+};
+
+static bool paint_tile(void *context, size_t index, struct error *err)
 {
+    const struct painting *painting = context;
+    const struct decoding *decoding = painting->decoding;
+    struct color_painter *colors = painting->colors;
     const struct picture *picture = colors->picture;
+    const struct tile *tile = &painting->first[index];
+    if (tile->is_alpha != painting->is_alpha || is_cancelled(decoding->cancelled))
+        return true;
+
     const bool is_color = !tile->is_alpha && !picture->is_gray;
     const struct decoder *decoder = decoder_for(tile->image);
     struct image_job job = {
@@ -166,15 +181,25 @@ static bool paint_tile(struct color_painter *colors, const struct tile *tile,
     return ok;
 }
 
-/* Paints the tiles that give alpha, or those that do not. */
-static bool paint_tiles(struct color_painter *colors, bool is_alpha,
-                        const struct decoding *decoding, struct error *err)
+/* The tiles' rows go in turns, as many at a time as the painter's band holds. */
+static bool paint_colors(struct color_painter *colors, const struct decoding *decoding,
+                         struct error *err)
 {
     const struct picture *picture = colors->picture;
-    for (size_t i = 0; i < picture->count && !is_cancelled(decoding->cancelled); i++)
-        if (picture->tiles[i].is_alpha == is_alpha &&
-            !paint_tile(colors, &picture->tiles[i], decoding, err))
+    const struct tile *next = picture->tiles, *const end = next + picture->count;
+    for (int bottom = 0; bottom < picture->height;) {
+        struct painting painting = {colors, decoding, next, .is_alpha = false};
+        for (unsigned rows = 0; next < end && rows < colors->threads; next++) {
+            if (!next->is_alpha && next->area.x + next->area.width == picture->width) {
+                bottom = next->area.y + next->area.height;
+                rows++;
+            }
+        }
+        if (!parallel_for(next - painting.first, colors->threads, paint_tile, &painting, err))
             return false;
+        if (!is_cancelled(decoding->cancelled))
+            color_painter_finish_rows(colors, bottom);
+    }
     return true;
 }
 
@@ -206,9 +231,12 @@ size_t paint_memory(const struct picture *picture)
 bool paint_picture(const struct picture *picture, struct decoding *decoding, struct error *err)
 {
     const struct view *view = &decoding->view;
-    struct color_painter colors = {.picture = picture, .view = view};
-    const bool ok =
-        paint_tiles(&colors, false, decoding, err) && paint_tiles(&colors, true, decoding, err);
+    struct color_painter colors = {picture, view, MAX(decoding->threads, 1),
+                                   .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct painting alpha = {&colors, decoding, picture->tiles, .is_alpha = true};
+    const bool ok = paint_colors(&colors, decoding, err) &&
+                    (!picture->has_alpha ||
+                     parallel_for(picture->count, colors.threads, paint_tile, &alpha, err));
     color_painter_free(&colors);
     if (!ok || is_cancelled(decoding->cancelled))
         return ok;

@@ -1,11 +1,12 @@
-/* Decodes a picture's tiles one at a time, and writes each to its place as 8-bit pixels. */
+/* Decodes a picture's tiles, on several threads if it may, and writes each to its place as 8-bit
+ * pixels. */
 #ifndef PINPIX_CODEC_HEIF_PAINT_H
 #define PINPIX_CODEC_HEIF_PAINT_H
 
 #include "codec/codec.h"
 #include "codec/heif/picture.h"
 
-/* An upper estimate of what paint_picture() allocates. */
+/* An upper estimate of what paint_picture() allocates for each of its threads. */
 size_t paint_memory(const struct picture *picture);
 
 /* It looks at decoding->cancelled between tiles, as the decoders cannot be stopped within one. */

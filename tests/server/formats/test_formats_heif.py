@@ -352,3 +352,11 @@ def test_public_pictures_that_are_stored_turned(server, name):
     upright = decoded(server, public(server, "rot0mir0.avif"))
     assert upright.shape == (427, 640, 4)
     assert ref.psnr(decoded(server, public(server, name)), upright) > 24
+
+
+def test_a_grids_pixels_do_not_depend_on_the_threads(start):
+    one, many = (start(f"--workers={count}", "--heic-codec=cpu") for count in (1, 3))
+    a, b = (heif_files.item_of(heif_files.stored(one, f"tile-{name}.heic")) for name in "ab")
+    rows = [[a, b], [b, b], [b, a], [a, a], [a, b]]
+    file = heif(grid(rows, 501, 951).having(crop((501, 951), 3, 101, 490, 841)))
+    assert many.process(file, format="raw").ok().body == one.process(file, format="raw").ok().body

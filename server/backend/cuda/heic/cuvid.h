@@ -12,12 +12,12 @@ enum {
     SURFACES = 4, /* a decoder works on the next tiles while the oldest is copied out */
 };
 
-#define CUVID_FUNCTIONS(X)                                                                         \
-    X(GetDecoderCaps)                                                                              \
-    X(CreateDecoder)                                                                               \
-    X(ReconfigureDecoder)                                                                          \
-    X(DestroyDecoder) X(CreateVideoParser) X(ParseVideoData) X(DestroyVideoParser)                 \
-        X(DecodePicture) X(GetDecodeStatus) X(MapVideoFrame64) X(UnmapVideoFrame64)
+/* clang-format off */
+#define CUVID_FUNCTIONS(X) \
+    X(GetDecoderCaps) X(CreateDecoder) X(ReconfigureDecoder) X(DestroyDecoder) \
+    X(CreateVideoParser) X(ParseVideoData) X(DestroyVideoParser) \
+    X(DecodePicture) X(GetDecodeStatus) X(MapVideoFrame64) X(UnmapVideoFrame64)
+/* clang-format on */
 
 struct tile_format {
     unsigned width, height, bits; /* as coded */
