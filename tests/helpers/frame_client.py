@@ -45,12 +45,12 @@ class Client:
             self.socket.sendall(message[sent:])
 
     def read(self, size):
-        data = b""
+        data = bytearray()
         while len(data) < size:
             piece = self.socket.recv(size - len(data))
             assert piece, "the server closed the connection"
             data += piece
-        return data
+        return bytes(data)
 
     def receive(self):
         _, status, tag, body, number, text = REPLY.unpack(self.read(REPLY.size))
