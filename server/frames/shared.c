@@ -19,7 +19,7 @@ static enum memory_kind room_kind(enum buffer_origin origin)
 
 size_t shared_max_size(const struct engine *engine, enum buffer_origin origin)
 {
-    return pool_usage(engine->pool, pool_budget(engine->pool, room_kind(origin))).capacity / 2;
+    return engine->capacity[pool_budget(engine->pool, room_kind(origin))] / 2;
 }
 
 static bool check_size(const struct engine *engine, enum buffer_origin origin, uint64_t size,

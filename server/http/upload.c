@@ -35,7 +35,7 @@ static size_t guess_size(const struct job *job)
 {
     if (!job->upload)
         return FIRST_GUESS;
-    const size_t pool = job->engine->config.pool_size, has = job->upload->capacity;
+    const size_t pool = job->engine->capacity[BUDGET_HOST], has = job->upload->capacity;
     return MIN(MAX(2 * has, MIN(SECOND_GUESS, pool / 16)), (pool - has) / 5 * 4);
 }
 

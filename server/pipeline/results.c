@@ -62,7 +62,7 @@ static void shrink_to_fit(struct file *f, struct result *result)
     const struct buffer_need need = {MEMORY_PLAIN, small, &buffer};
     const struct memory_request request = {SHARE_WORK, .into = &f->memory, .held = &f->job->memory,
                                            .is_quick = true};
-    if (small > large / 2 || large < engine->config.pool_size / 1024 ||
+    if (small > large / 2 || large < engine->capacity[BUDGET_HOST] / 1024 ||
         engine_take_buffers(engine, &f->task, &request, &need, 1, &ignored) != GRANTED)
         return;
 
