@@ -2,7 +2,7 @@
 #
 #   NVCC=PATH          the CUDA compiler; NVCC= builds without CUDA
 #   CUDA_ARCHS="53 87" compute capabilities, in place of all that the toolkit can target
-#   LIBDEFLATE=        builds without libdeflate, so that libpng alone reads and writes PNG
+#   LIBDEFLATE=        builds without libdeflate, so that libpng alone reads PNG on the CPU
 #   FFNVCODEC=         builds without the video decoder, so that the CPU decodes all HEIC
 #   LIBDE265=          builds without libde265, and so without HEIC
 #   LIBDAV1D=          builds without dav1d, and so reads no AVIF

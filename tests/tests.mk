@@ -34,13 +34,9 @@ CPU_FILTERS := $(wildcard $(addprefix server/backend/cpu/,filters*.c rows*.c res
 $(T)/check-filters: $(call objects,tests/kernels/filters.c $(CPU_FILTERS)) $(PLAN)
 	$(call say,LINK)$(CC) $(ALL_LDFLAGS) -o $@ $^ -lm
 
-quick_png = $(call objects,$(addprefix server/codec/png/quick/,$(1)))
-
-$(T)/check-png-filters: $(call objects,tests/kernels/png_filters.c) $(call quick_png,filter.c unfilter.c)
+$(T)/check-png-filters: $(call objects,tests/kernels/png_filters.c \
+		$(addprefix server/codec/png/,filter_rows.c quick/unfilter.c))
 	$(call say,LINK)$(CC) $(ALL_LDFLAGS) -o $@ $^
-
-$(T)/check-deflate: $(call objects,tests/kernels/deflate.c) $(call quick_png,drawing.c blocks.c)
-	$(call say,LINK)$(CC) $(ALL_LDFLAGS) -o $@ $^ -lz
 
 CORE_UNITS := plan pool admission parsers
 $(CORE_UNITS:%=$(T)/plain-%): $(T)/plain-%: $(call objects,tests/unit/test_%.c) $(PLAN) \
@@ -81,6 +77,15 @@ $(T)/check-emulated-png-decode: $(call objects,tests/kernels/png_decode.c) $(PNG
 		$(call emulated,server/backend/cuda/png/decode.cu)
 	$(call link,$(SERVER_LIBS))
 
+PNG_ENCODE_CHECK := $(call objects,$(addprefix tests/kernels/,device.c png_encode.c png_pictures.c) \
+	server/backend/cuda/png/encode_item.c) $(CORE)
+
+$(T)/check-png-encode: $(PNG_ENCODE_CHECK) $(call objects,server/backend/cuda/png/encode.cu)
+	$(call link,$(SERVER_LIBS) $(CUDA_LIBS))
+
+$(T)/check-emulated-png-encode: $(PNG_ENCODE_CHECK) $(call emulated,server/backend/cuda/png/encode.cu)
+	$(call link,$(SERVER_LIBS))
+
 $(T)/check-chains: $(call objects,tests/kernels/chains.c) $(REFERENCE) $(GPU) $(CORE)
 	$(call link,$(SERVER_LIBS) $(CUDA_LIBS))
 
@@ -101,7 +106,8 @@ $(T)/bench-load: $(call objects,tests/bench/load.c) $(BENCH_COMMON) $(CORE)
 $(T)/bench-frames: $(call objects,tests/bench/frames.c) $(BENCH_COMMON) $(BUILD)/libpinpix.so
 	$(call link,-L$(BUILD) -lpinpix -ldl -Xlinker -rpath='$$ORIGIN/..')
 
-GPU_CHECKS := $(if $(NVCC),$(T)/check-kernels $(T)/check-jpeg $(T)/check-chains $(T)/check-png-decode)
+GPU_CHECKS := $(if $(NVCC),$(T)/check-kernels $(T)/check-jpeg $(T)/check-chains $(T)/check-png-decode \
+	$(T)/check-png-encode)
 SERVERS := $(BUILD)/pinpixd $(if $(NVCC),$(T)/pinpixd-double)
 UNIT_TESTS := $(UNITS) $(if $(NVCC),$(CUDA_UNITS) $(T)/check-double-chains)
 test-programs: all $(DIST_PROGRAMS) $(GPU_CHECKS) $(SERVERS) $(UNIT_TESTS)
@@ -129,11 +135,10 @@ test-kernels: check-photographs check-aarch64
 	@$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g1' \
 		check-cpu-loops check-emulated-kernels
 
-check-cpu-loops: $(T)/check-filters $(T)/check-png-filters $(T)/check-deflate
+check-cpu-loops: $(T)/check-filters $(T)/check-png-filters
 	$(T)/check-filters 2000
 	$(T)/check-filters 100 1400
 	$(T)/check-png-filters
-	$(T)/check-deflate
 
 # The public files of odd kinds are checked under the sanitizers. The photographs are checked without,
 # as each would take over a minute.
@@ -143,10 +148,12 @@ check_jpeg_files = $(if $(1),$(T)/check-emulated-jpeg serial 0 0 $(1), \
 	$(call skipped,jpeg,the public test images are not in $(TEST_IMAGES)))
 
 ifdef NVCC
-check-emulated-kernels: $(T)/check-emulated-kernels $(T)/check-emulated-jpeg $(T)/check-emulated-png-decode
+check-emulated-kernels: $(T)/check-emulated-kernels $(T)/check-emulated-jpeg $(T)/check-emulated-png-decode \
+		$(T)/check-emulated-png-encode
 	$(T)/check-emulated-kernels 500 200
 	$(T)/check-emulated-jpeg kernels 20 500
 	$(T)/check-emulated-png-decode 30 500
+	$(T)/check-emulated-png-encode 30 300
 	$(T)/check-emulated-jpeg serial 3000 70
 	@$(call check_jpeg_files,$(ODD_JPEGS))
 

@@ -412,7 +412,7 @@ typedef struct pinpix_stats {
     int rank, shape[4];
     bool has_to_source;   /* false for a stack, and for a perspective warp */
     double to_source[6];  /* a to f: the result's (x, y) is the source's (ax+by+c, dx+ey+f) */
-    const char *fallback; /* why the GPU's JPEG codec left the file to libjpeg-turbo, or "" */
+    const char *fallback; /* why a GPU codec left the file to the CPU, or "" */
     size_t warning_count;
     const char *const *warnings; /* names, such as "first_frame_only"; NULL follows the last */
 } pinpix_stats;

@@ -64,17 +64,14 @@ static void fall_back(struct file *f, const struct operation *failed)
     plan_again(f);
 }
 
-/*
- * After a refusal of memory, turns to the next set of limits. Codecs lose their work buffers last,
- * and only if no route with them could ever fit, so that other requests never change the bytes.
- */
+/* After a refusal of memory, turns to the next set of limits. */
 static void try_next_route(struct file *f, const struct error *refusal)
 {
     unsigned *limits = &f->request.limits;
     if (f->refusal.status != STATUS_BUSY)
         f->refusal = *refusal;
     *limits += backend_has_gpu(f->request.backend) ? 1 : WITHOUT_CODEC_WORK;
-    if (*limits <= (f->refusal.status == STATUS_BUSY ? WITHOUT_CODEC_WORK - 1 : ALL_LIMITS)) {
+    if (*limits <= ALL_LIMITS) {
         plan_again(f);
         return;
     }

@@ -31,7 +31,7 @@ struct load {
 enum route_limit {
     ON_SLOWER_PROCESSOR = 1,
     WITHOUT_GPU_CODECS = 2,
-    WITHOUT_CODEC_WORK = 4, /* which alone can change a result's bytes, though not its pixels */
+    WITHOUT_CODEC_WORK = 4,
     ALL_LIMITS = 7,
 };
 

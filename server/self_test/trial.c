@@ -72,15 +72,22 @@ static bool compare(const struct trial *trial, struct bytes got, struct error *e
     return true;
 }
 
-/* A faulty decoder that left every file to libjpeg-turbo would still give the right bytes. */
+static bool was_left_to_cpu(const struct backend *backend, const struct codec *codec,
+                            const char *library)
+{
+    return codec && backend_codec_choice(backend, codec) == CODEC_ON_GPU &&
+           library != codec->gpu->name;
+}
+
+/* A faulty GPU codec that left every file to the CPU would still give the right bytes. */
 static bool check_codec(const struct backend *backend, const struct trial *trial,
                         const struct result *result, struct error *err)
 {
-    const bool was_left = trial->is_jpeg &&
-                          backend_codec_choice(backend, &jpeg_codec) == CODEC_ON_GPU &&
-                          result->decoder != jpeg_codec.gpu->name;
+    const bool was_left =
+        was_left_to_cpu(backend, trial->decoder, result->decoder) ||
+        was_left_to_cpu(backend, codec_for_output(result->format), result->encoder);
     return (!was_left && !result->stats.fallback) ||
-           FAIL(err, STATUS_INTERNAL, "the GPU left the JPEG to the CPU (%s)",
+           FAIL(err, STATUS_INTERNAL, "the GPU left the file to the CPU (%s)",
                 result->stats.fallback ? result->stats.fallback : "no cause given");
 }
 

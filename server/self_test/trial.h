@@ -8,7 +8,7 @@ struct trial {
     const char *name;
     struct params params;
     int tolerance;                /* by how much a byte of the result may differ */
-    bool is_jpeg;                 /* its input is, so that --jpeg-codec gpu applies */
+    const struct codec *decoder;  /* NULL if its input is a frame */
     struct bytes input, expected; /* both allocated */
 };
 

@@ -26,6 +26,7 @@ static const struct recipe {
     {"progressive JPEG", SMALL("rgb"), "progressive=true", "width=301&filter=cubic&format=raw", 0},
     {"grey JPEG", SMALL("gray"), "format=jpeg", "width=500&flip=h", 0},
     {"PNG with alpha", SMALL("rgba"), "format=png", "width=200&height=200&fit=contain", 0},
+    {"PNG to grey PNG", SMALL("rgb"), "format=png", "width=240&color=gray", 0},
     {"letterbox", SMALL("yuyv"), NULL,
      "width=320&height=320&fit=contain&filter=linear&antialias=false&format=raw&layout=chw", 2},
     {"stack of crops", SMALL("i420"), NULL,
@@ -82,7 +83,7 @@ static bool make_input(struct trial *trial, const struct recipe *recipe, struct 
                     paint(params, &frame, err) &&
                     trial_process(cpu, params, frame, &trial->input, err);
     free((void *)frame.data);
-    trial->is_jpeg = params->format != FORMAT_PNG;
+    trial->decoder = params->format == FORMAT_PNG ? &png_codec : &jpeg_codec;
     return ok && parse(params, "", recipe->query, err);
 }
 

@@ -5,7 +5,7 @@
 #   FUZZ_TARGETS=LIST  only these
 
 FUZZ_CODECS := $(shell sed -n 's/^SOURCE_FORMAT.\([a-z0-9_]*\),.*/\1/p' common/format_table.h)
-FUZZ_SERVER := query multipart outputs exif huffman progressive quick_png frames
+FUZZ_SERVER := query multipart outputs exif huffman progressive quick_png png_encode frames
 FUZZ_CLIENT := reply channel
 FUZZ_TARGETS ?= $(if $(NVCC),gpu_png) $(FUZZ_SERVER) $(FUZZ_CODECS) $(FUZZ_CLIENT)
 FUZZ_SECONDS ?= 600
@@ -32,6 +32,7 @@ $(call fuzz_programs,gpu_png): $(call fuzz_objects,gpu_png png_checksums) $(PNG_
 	$(call link,-fsanitize=fuzzer $(SERVER_LIBS))
 fuzz-short-gpu_png: FUZZ_RUNS := $(shell expr $(FUZZ_RUNS) / 20)
 
+$(call fuzz_programs,png_encode): $(call objects,tests/kernels/png_pictures.c)
 $(call fuzz_programs,quick_png): $(call fuzz_objects,png_checksums)
 $(call fuzz_programs,query): $(call objects,tests/reference/query.c)
 $(call fuzz_programs,huffman): \

@@ -139,6 +139,12 @@ def png():
         yield plain[:33] + files.png_chunk(kind, head + zlib.compress(bytes(40000))) + plain[33:]
 
 
+def png_encode():
+    for layout in range(8):
+        yield bytes([layout, 5, 9]) + smooth(7, 9).tobytes()
+        yield bytes([layout, 18, 99]) + smooth(4, 9).tobytes() + b"\xfe\0\2\x20edge\xfe\1\0\7"
+
+
 def quick_png():
     """Stored blocks let a mutation change one filter or one sample."""
     for level in (0, 6):
@@ -285,8 +291,9 @@ def channel():
 
 
 def main(root):
-    for make in (query, multipart, outputs, exif, jpeg, huffman, progressive, png, quick_png, gpu_png, bmp,
-                 pnm, webp, gif, tiff, heic, avif, frames, reply, channel):
+    for make in (query, multipart, outputs, exif, jpeg, huffman, progressive, png, quick_png,
+                 gpu_png, png_encode, bmp, pnm, webp, gif, tiff, heic, avif, frames, reply,
+                 channel):
         folder = root / make.__name__
         folder.mkdir(parents=True, exist_ok=True)
         for index, seed in enumerate(make()):

@@ -47,6 +47,16 @@ inline uint32_t __ffs(uint32_t value)
     return __builtin_ffs(int(value));
 }
 
+inline uint32_t __ffsll(uint64_t value)
+{
+    return __builtin_ffsll(int64_t(value));
+}
+
+inline uint32_t __clz(uint32_t value)
+{
+    return value ? __builtin_clz(value) : 32;
+}
+
 inline uint32_t __popc(uint32_t value)
 {
     return __builtin_popcount(value);
@@ -56,6 +66,18 @@ inline uint32_t __popc(uint32_t value)
 inline uint32_t atomicAdd(uint32_t *to, uint32_t value)
 {
     return (*to += value) - value;
+}
+
+inline uint32_t atomicExch(uint32_t *to, uint32_t value)
+{
+    const uint32_t old = *to;
+    *to = value;
+    return old;
+}
+
+inline uint32_t atomicOr(uint32_t *to, uint32_t value)
+{
+    return atomicExch(to, *to | value);
 }
 
 inline void atomicMin(uint32_t *to, uint32_t value)

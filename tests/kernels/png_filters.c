@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "codec/png/filter_rows.h"
 #include "codec/png/quick/filters.h"
 #include "codec/png/quick/paeth.h"
 
@@ -21,7 +22,8 @@ static bool paeth_is_right_for_all_bytes(void)
         const uint8_t a = n >> 16, b = n >> 8, c = n;
         const vector predicted = paeth(zero + a, zero + b, ramp + c);
         for (int i = 0; i < LANES; i++)
-            if (predicted[i] != plain_paeth(a, b, c + i))
+            if (predicted[i] != plain_paeth(a, b, c + i) ||
+                predicted[i] != png_paeth_of_bytes(a, b, c + i))
                 return false;
     }
     return true;
@@ -89,15 +91,19 @@ static bool unfilters(const struct png_rows *rows, unsigned *seed)
     return ok;
 }
 
+/* The rows are short enough for one span each. */
 static bool filters(const struct png_rows *rows)
 {
+    const struct png_picture picture = {rows->data,   rows->pitch,       rows->row_bytes,
+                                        rows->height, rows->pixel_bytes, 0};
+    struct row_filterer filterer = {.picture = &picture};
     const size_t size = 1 + rows->row_bytes;
     uint8_t *made = allocate(size), *expected = allocate(size);
     bool ok = true;
     for (int y = 0; y < rows->height && ok; y++) {
-        png_filter_row(rows, y, made);
+        ok = png_filter_span(&filterer, made) == size;
         plain_filter_row(rows, y, MIN(made[0], ROW_PAETH), expected);
-        ok = memcmp(made, expected, size) == 0;
+        ok &= memcmp(made, expected, size) == 0;
     }
     free(made);
     free(expected);

@@ -33,6 +33,18 @@ __device__ __forceinline__ void block_copy(void *to, const void *from, size_t si
 }
 
 /*
+ * Copies `size` bytes from shared memory, in 16-byte stores but for the two ends. `from` must be
+ * as far past a multiple of 16 as `to` is.
+ */
+__device__ __forceinline__ void store_vectors(uint8_t *to, const uint8_t *from, uint32_t size)
+{
+    const uint32_t head = MIN(uint32_t(-uintptr_t(to) % 16), size), middle = (size - head) & ~15U;
+    block_copy<uint8_t>(to, from, head);
+    block_copy<uint4>(to + head, from + head, middle);
+    block_copy<uint8_t>(to + head + middle, from + head + middle, size - head - middle);
+}
+
+/*
  * Copies a struct to shared memory, where its fields are quick to read and the compiler need not
  * reload them after every global store. A kernel has only one such copy for each type.
  */

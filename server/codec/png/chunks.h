@@ -11,6 +11,8 @@ enum {
     CHUNK_OVERHEAD = CHUNK_HEADER_SIZE + 4,
 };
 
+#define PNG_END_CHUNK "\0\0\0\0IEND\xae\x42\x60\x82"
+
 struct chunk {
     struct bytes type, body;
     uint32_t checksum; /* as stored: the CRC of the type and the body, unless they are damaged */

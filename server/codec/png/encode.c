@@ -2,10 +2,11 @@
 
 #include <math.h>
 #include <png.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/heap.h"
-#include "codec/png/quick/quick.h"
+#include "codec/png/compress.h"
 
 static void on_error(png_structp png, png_const_charp text)
 {
@@ -19,17 +20,27 @@ static void ignore_warning(png_structp png, png_const_charp text)
     (void)text;
 }
 
+struct png_picture png_picture_of(const struct layout *layout, const uint8_t *data)
+{
+    const struct plane *plane = &layout->planes[0];
+    return (struct png_picture){.pixels = data ? data + plane->offset : NULL,
+                                .pitch = plane->pitch,
+                                .row_bytes = plane->row_bytes,
+                                .height = layout->height,
+                                .pixel_bytes = plane->row_bytes / layout->width,
+                                .swap = layout->format == PIXEL_GRAY16};
+}
+
 struct encode_needs png_encode_needs(const struct layout *layout, struct encode_options options,
                                      size_t profile_size)
 {
     (void)options;
-    /* At worst nothing compresses. Add each row's filter byte, and zlib's and PNG's headers. */
-    const size_t row = layout->planes[0].row_bytes + 1, data = row * layout->height + profile_size;
-    const size_t work = png_quick_encode_work(layout);
+    const struct png_picture picture = png_picture_of(layout, NULL);
+    const size_t header = KIB + profile_size + profile_size / 64;
     return (struct encode_needs){
-        .output = data + data / 64 + KIB,
-        .memory = 320 * KIB + 4 * row + profile_size + (work ? QUICK_ENCODE_MEMORY : 0),
-        .work = work,
+        .output = header + png_max_compressed_size(&picture),
+        .memory = 320 * KIB + 2 * profile_size, /* for zlib to compress it, or else for `work` */
+        .work = png_compress_work_size(),
     };
 }
 
@@ -54,7 +65,7 @@ static void set_density(png_structp png, png_infop info, struct density density)
                  density.unit ? PNG_RESOLUTION_METER : PNG_RESOLUTION_UNKNOWN);
 }
 
-static bool write_pixels(png_structp png, png_infop info, struct encoding *e)
+static bool write_header(png_structp png, png_infop info, struct encoding *e)
 {
     const struct layout *layout = &e->view.layout;
     if (setjmp(png_jmpbuf(png)))
@@ -64,7 +75,7 @@ static bool write_pixels(png_structp png, png_infop info, struct encoding *e)
 #ifdef PNG_SKIP_sRGB_CHECK_PROFILE
     png_set_option(png, PNG_SKIP_sRGB_CHECK_PROFILE, PNG_OPTION_ON);
 #endif
-    png_set_IHDR(png, info, layout->width, layout->height, 8,
+    png_set_IHDR(png, info, layout->width, layout->height, layout->format == PIXEL_GRAY16 ? 16 : 8,
                  (format_is_gray(layout->format) ? 0 : PNG_COLOR_MASK_COLOR) |
                      (format_has_alpha(layout->format) ? PNG_COLOR_MASK_ALPHA : 0),
                  PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
@@ -72,28 +83,34 @@ static bool write_pixels(png_structp png, png_infop info, struct encoding *e)
         png_set_iCCP(png, info, "ICC profile", 0, e->profile.data, e->profile.size);
     if (e->options.density.x)
         set_density(png, info, e->options.density);
-
-    /* Favour speed over size, because deflate takes most of a PNG request's time. */
-    png_set_compression_level(png, 2);
-    png_set_filter(png, 0, PNG_FILTER_SUB | PNG_FILTER_UP);
-
     png_write_info(png, info);
-    if (png_quick_encode(e))
-        return true;
-    for (int y = 0; y < layout->height && !is_cancelled(e->cancelled); y++)
-        png_write_row(png, view_row(&e->view, 0, y));
-    png_write_end(png, NULL);
     return true;
 }
 
-bool png_encode(struct encoding *encoding, struct error *err)
+bool png_encode_header(struct encoding *encoding, struct error *err)
 {
     png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, err, on_error, ignore_warning);
     png_infop info = png ? png_create_info_struct(png) : NULL;
     encoding->size = 0;
     heap_guard_begin(SIZE_MAX); /* libpng leaves out a profile for which it has no memory */
     const bool ok =
-        info ? write_pixels(png, info, encoding) : FAIL(err, STATUS_INTERNAL, "out of memory");
+        info ? write_header(png, info, encoding) : FAIL(err, STATUS_INTERNAL, "out of memory");
     png_destroy_write_struct(&png, &info);
     return heap_guard_end() == HEAP_SUFFICED ? ok : FAIL(err, STATUS_INTERNAL, "out of memory");
+}
+
+bool png_encode(struct encoding *e, struct error *err)
+{
+    if (!png_encode_header(e, err))
+        return false;
+    void *work = e->work ? e->work : malloc(png_compress_work_size());
+    if (!work)
+        return FAIL(err, STATUS_INTERNAL, "out of memory");
+
+    const struct png_picture picture = png_picture_of(&e->view.layout, e->view.data);
+    e->size += png_compress(&picture, work, e->out + e->size, e->cancelled);
+    e->library = "pinpix";
+    if (!e->work)
+        free(work);
+    return true;
 }

@@ -14,8 +14,8 @@ extern const struct gpu_codec png_gpu_codec __attribute__((weak));
 const struct codec png_codec = {
     .name = "png",
     .library = "libpng",
-    /* Those of quick/. What that leaves to libpng takes two to four times as long. */
-    .speed = {.decode_byte = 4, .decode_pixel = 2, .encode_pixel = 20},
+    /* Decoding is that of quick/. What that leaves to libpng takes two to four times as long. */
+    .speed = {.decode_byte = 4, .decode_pixel = 2, .encode_pixel = 8},
     .sniff = sniff,
     .probe = png_probe,
     .decode = png_decode,

@@ -1,4 +1,4 @@
-"""PNG's two ways in and out: libdeflate for the common kinds, and libpng for the rest."""
+"""PNG on the CPU: libdeflate reads the common kinds, libpng the rest, and pinpix writes them."""
 
 import io
 import zlib
@@ -25,7 +25,7 @@ HEAD, END = PLAIN[:33], PLAIN[-12:]
 @pytest.fixture
 def quick(server, target):
     """The server, unless it was built without libdeflate."""
-    if b"libdeflate_crc32" not in target.program.read_bytes():
+    if b"libdeflate_adler32" not in target.program.read_bytes():
         pytest.skip("built without libdeflate")
     return server
 
@@ -63,10 +63,9 @@ def test_pixel_data_may_be_cut_anywhere(quick):
 
 
 @pytest.mark.parametrize("file", [
-    save(PIXELS, "PNG", transparency=tuple(PIXELS[0, 0])),
     with_data(STREAM + b"spare"),
     with_data(zlib.compress(ROWS + ROWS[:91])),
-], ids=["colour key", "bytes after the stream", "a spare row"])
+], ids=["bytes after the stream", "a spare row"])
 def test_irregular_picture_is_left_to_libpng(server, file):
     assert decoder(server, file) == "libpng"
 
@@ -221,41 +220,39 @@ def test_screenshot_stays_small(server, line_height, photo_width):
 
 
 @pytest.mark.parametrize("channels", [3, 4])
-@pytest.mark.parametrize("cells, cell_size, encoder", [
-    ((100, 150), (3, 3), "pinpix"),
-    ((1, 900), (200, 1), "pinpix"),
-    ((1, 12000), (40, 1), "libdeflate"),
+@pytest.mark.parametrize("cells, cell_size", [
+    ((100, 150), (3, 3)),
+    ((1, 900), (200, 1)),
+    ((1, 12000), (40, 1)),
 ], ids=["pixel art", "bar code", "wider than deflate's window"])
-def test_drawing_stays_small(quick, cells, cell_size, encoder, channels):
+def test_drawing_stays_small(server, cells, cell_size, channels):
     colours = noise(1, 16, channels)[0]
     pixels = colours[noise(*cells, 1, 15)].reshape(*cells, channels)
     pixels = pixels.repeat(cell_size[0], 0).repeat(cell_size[1], 1)
-    reply = quick.process(save(pixels, "PNG", compress_level=1))
-    assert reply.stats["encoder"] == encoder
+    reply = server.process(save(pixels, "PNG", compress_level=1))
     assert_close(reply.pixels(), pixels)
     assert len(reply.body) <= 1.1 * size_by_zlib(pixels)
 
 
 GRAIN = smooth(360, 640) + noise(360, 640, 3, 7)
 GRAINY = {
-    "colour": (GRAIN, "pinpix"),
-    "grey": (GRAIN[..., :1], "pinpix"),
-    "two rows": (GRAIN.reshape(2, -1, 3)[:, :60000], "pinpix"),
-    "one row": (GRAIN.reshape(1, -1, 3)[:, :60000], "libdeflate"),
-    "five equal rows": (GRAIN.reshape(1, -1, 3)[:, :20000].repeat(5, 0), "libdeflate"),
-    "grey as RGB": (GRAIN[..., :1].repeat(3, 2), "libdeflate"),
-    "black bars": (np.pad(GRAIN, ((140, 140), (0, 0), (0, 0))), "libdeflate"),
-    "tiles side by side": (np.tile(GRAIN[:, :80], (1, 8, 1)), "libdeflate"),
-    "rows that recur": (np.tile(GRAIN[:8], (45, 1, 1)), "libdeflate"),
-    "a strip of sprites": (np.tile(GRAIN[:64, :64], (32, 1, 1)), "libdeflate"),
+    "colour": GRAIN,
+    "grey": GRAIN[..., :1],
+    "two rows": GRAIN.reshape(2, -1, 3)[:, :60000],
+    "one row": GRAIN.reshape(1, -1, 3)[:, :60000],
+    "five equal rows": GRAIN.reshape(1, -1, 3)[:, :20000].repeat(5, 0),
+    "grey as RGB": GRAIN[..., :1].repeat(3, 2),
+    "black bars": np.pad(GRAIN, ((140, 140), (0, 0), (0, 0))),
+    "tiles side by side": np.tile(GRAIN[:, :80], (1, 8, 1)),
+    "rows that recur": np.tile(GRAIN[:8], (45, 1, 1)),
+    "a strip of sprites": np.tile(GRAIN[:64, :64], (32, 1, 1)),
 }
 
 
 @pytest.mark.parametrize("name", GRAINY)
-def test_matches_are_sought_only_where_they_pay(quick, name):
-    pixels, encoder = GRAINY[name]
-    reply = quick.process(save(pixels, "PNG", compress_level=1))
-    assert reply.stats["encoder"] == encoder
+def test_matches_are_used_only_where_they_pay(server, name):
+    pixels = GRAINY[name]
+    reply = server.process(save(pixels, "PNG", compress_level=1))
     assert_close(reply.pixels(), pixels)
     assert len(reply.body) <= 1.1 * size_by_zlib(pixels)
 

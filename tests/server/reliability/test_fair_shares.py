@@ -30,16 +30,6 @@ def test_shared_buffers_leave_the_rest_to_uploads(camera):
     server.process(large, width=8, filter="nearest").refused(503, "busy", "shared buffers")
 
 
-def test_others_buffers_never_make_a_png_take_another_encoder(camera):
-    """Without its work buffer it would fit, but libpng would then write other bytes."""
-    server, client = camera
-    params = dict(width=2000, filter="nearest", format="png")
-    if server.process(SMALL, **params).ok().stats["encoder"] == "libpng":
-        pytest.skip("this build has only libpng")
-    assert client.allocate(32 * MIB)["status"] == 200
-    server.process(SMALL, **params).refused(503, "busy", "shared buffers")
-
-
 def test_shared_buffers_keep_no_descriptors(camera):
     server, client = camera
     for _ in range(100):

@@ -1,8 +1,10 @@
 /* Which PNGs the GPU takes. */
 #include "backend/cuda/png/decode_setup.h"
+#include "backend/cuda/png/encode_item.h"
 #include "backend/gpu_codec.h"
+#include "codec/png/encode.h"
 
-extern const struct launcher png_decode_launcher;
+extern const struct launcher png_decode_launcher, png_encode_launcher;
 
 static const char *read_header(struct gpu_source *found)
 {
@@ -14,7 +16,15 @@ static const char *read_header(struct gpu_source *found)
     return NULL;
 }
 
+static bool can_encode(const struct plan *plan)
+{
+    const struct png_picture picture = png_picture_of(&plan->output, NULL);
+    return png_filtered_size(&picture) <= PNG_MAX_GPU_ENCODE;
+}
+
 const struct gpu_codec png_gpu_codec = {.name = "pinpix-cuda",
                                         .header_size = sizeof(struct png_header),
                                         .read_header = read_header,
-                                        .decoder = &png_decode_launcher};
+                                        .can_encode = can_encode,
+                                        .decoder = &png_decode_launcher,
+                                        .encoder = &png_encode_launcher};

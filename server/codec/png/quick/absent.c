@@ -10,21 +10,9 @@ size_t png_quick_decode_work(struct bytes file, const struct source *source,
     return 0;
 }
 
-size_t png_quick_encode_work(const struct layout *layout)
-{
-    (void)layout;
-    return 0;
-}
-
 bool png_quick_decode(struct decoding *decoding, const struct png_colors *colors)
 {
     (void)decoding;
     (void)colors;
-    return false;
-}
-
-bool png_quick_encode(struct encoding *encoding)
-{
-    (void)encoding;
     return false;
 }

@@ -1,4 +1,4 @@
-/* PNG's row filters on whole rows, with vectors. */
+/* Undoes PNG's row filters on whole rows, with vectors. */
 #ifndef PINPIX_CODEC_PNG_QUICK_FILTERS_H
 #define PINPIX_CODEC_PNG_QUICK_FILTERS_H
 
@@ -14,11 +14,5 @@ struct png_rows {
 
 /* Fills all the rows. Returns false if a filter is unknown. */
 bool png_unfilter(const struct png_rows *rows, const uint8_t *filtered);
-
-/* Filters row y by whichever of Sub, Up and Paeth leaves the smallest differences. */
-void png_filter_row(const struct png_rows *rows, int y, uint8_t *filtered);
-
-/* Leaves row y as it is, unless it repeats the row above. Then Up turns it into zeros. */
-void png_filter_drawn_row(const struct png_rows *rows, int y, uint8_t *filtered);
 
 #endif

@@ -3,13 +3,7 @@
 
 #include "codec/png/quick/vector.h"
 
-/*
- * Paeth's prediction is whichever of the three bytes is nearest to left + above - corner. That sum
- * needs 10 bits, but the choice does not. Call the lower of left and above `low`, and the other
- * `high`. The sum is the corner's mirror image about their middle. So `high` wins if the corner is
- * in the third of their range next to `low`, or beyond it, and the other way round. In the middle
- * third the corner wins.
- */
+/* png_paeth_of_bytes() in method/filters.h explains this. */
 static inline vector paeth(vector left, vector above, vector corner)
 {
     const vector to_low = vector_excess(corner, vector_min(left, above));

@@ -101,14 +101,4 @@ static inline vector vector_shift_in(vector v, uint8_t first)
 #endif
 }
 
-static inline unsigned vector_sum(vector v)
-{
-#if defined(__x86_64__)
-    const __m128i halves = _mm_sad_epu8((__m128i)v, _mm_setzero_si128());
-    return (unsigned)(halves[0] + halves[1]);
-#else
-    return vaddlvq_u8((uint8x16_t)v);
-#endif
-}
-
 #endif
