@@ -29,7 +29,7 @@ static bool make_item(struct decoded *d, uint64_t most_pixels, struct png_decode
     struct png_colors colors;
     struct error err;
     if (codec_probe(file, source, &err) != &png_codec ||
-        !source_check_size(source, most_pixels, &err) || !matrix_profile_read(source, &err) ||
+        !source_check_size(source, most_pixels, &err) || !matrix_profile_read(source, true, &err) ||
         !png_read_gpu_header(file, source, &header))
         return false;
     d->decode = (struct decode){source_decoded_layout(source, source->pixels, 1), .shrink = 1,
