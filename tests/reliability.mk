@@ -37,6 +37,7 @@ TOO_SLOW := not probe_measures and not passes_in_every_mode and not every_scale_
 CONCURRENT_TESTS := $(addprefix tests/server/, \
 	$(patsubst %,reliability/test_%.py,overload fair_shares stopping mixed_traffic slow_clients) \
 	reliability/test_pool.py::test_batches_at_once_keep_their_files_apart \
+	http/test_stored_files.py::test_files_wait_for_room_in_the_pool \
 	frame_socket/test_frame_socket.py::test_many_requests_in_flight_each_get_their_own_result \
 	pixels/test_pitfalls.py::test_a_buffer_is_not_reused_while_it_is_still_read)
 

@@ -81,8 +81,8 @@ void disk_submit(struct disk *disk, struct disk_call *call, void (*run)(struct d
     call->run = run;
     call->is_queued = true;
     TAILQ_INSERT_TAIL(&disk->queue, call, link);
+    pthread_cond_signal(&disk->changed); /* once unlocked, the call may end, and the disk stop */
     pthread_mutex_unlock(&disk->lock);
-    pthread_cond_signal(&disk->changed);
 }
 
 bool disk_withdraw(struct disk *disk, struct disk_call *call)
