@@ -15,6 +15,10 @@ bool batch_add(struct batch *batch, struct chain *chain)
     unsigned steps = 0;
     FOR_OPERATIONS (op, chain)
         steps += op->kind == OPERATION_STEPS ? op->plan->step_count : 0;
+    /* Chains with different decoders share few launches, and the quicker would wait for the other.
+     */
+    if (batch->count && batch->chains[0]->operations->codec != chain->operations->codec)
+        return false;
     if (batch->count == BATCH_MAX_CHAINS ||
         batch->operation_count + chain->count > BATCH_MAX_OPERATIONS ||
         batch->step_count + steps > BATCH_MAX_STEPS)

@@ -102,7 +102,7 @@ struct batch {
     unsigned count, operation_count, step_count;
 };
 
-/* False if the chain does not fit. Any route's chain fits an empty batch. */
+/* False if the chain does not fit or suit the batch. Any route's chain fits an empty batch. */
 bool batch_add(struct batch *batch, struct chain *chain);
 
 #endif

@@ -12,7 +12,8 @@ static const char *read_header(struct gpu_source *found)
     if (!png_read_gpu_header(found->file, found->source, header))
         return "other_kind";
     found->data = header->stream.chunks;
-    found->pixels = header->storage.filtered_size + 2 * (uint64_t)header->stream.size;
+    /* An inflated byte costs a little more than a pixel, and a byte of the file twice that. */
+    found->pixels = (header->storage.filtered_size + 2 * (uint64_t)header->stream.size) * 5 / 4;
     return NULL;
 }
 
