@@ -13,7 +13,7 @@ bool choice_parse(const struct choice *choices, const char *subject, const char 
         }
     }
 
-    char list[128] = "";
+    char list[176] = "";
     size_t used = 0;
     for (const struct choice *c = choices; c->name && used < sizeof list; c++)
         if (choice_name(choices, c->value) == c->name)

@@ -43,10 +43,10 @@ PARAM(PARAM_ANTIALIAS, antialias, TYPE_BOOLEAN, DEFAULT(true),
 
 PARAM(PARAM_COLOR, color, TYPE_CHOICE, DEFAULT(COLOR_AUTO),
       CHOICES({"auto", COLOR_AUTO}, {"gray", COLOR_GRAY}, {"grey", COLOR_GRAY}, {"rgb", COLOR_RGB},
-              {"bgr", COLOR_BGR}, {"rgba", COLOR_RGBA}),
+              {"bgr", COLOR_BGR}, {"rgba", COLOR_RGBA}, {"nv12", COLOR_NV12}, {"i420", COLOR_I420}),
       .playground = {"Output", 3},
       .description = "auto keeps grey and alpha where the format can. raw and npy default to rgb, "
-                     "and only they take bgr.")
+                     "and only they take bgr. nv12 and i420 are for video encoders, and need raw.")
 
 PARAM(PARAM_BACKGROUND, background, TYPE_COLOR, DEFAULT(0xffffff),
       .playground = {"Output", 4},
@@ -127,7 +127,11 @@ PARAM(PARAM_SRC_FORMAT, src_format, TYPE_CHOICE, .for_info = true,
               {"rgba", PIXEL_RGBA}, {"bgra", PIXEL_BGRA}, {"nv12", PIXEL_NV12},
               {"i420", PIXEL_I420}, {"yuyv", PIXEL_YUYV}, {"uyvy", PIXEL_UYVY},
               {"nv21", PIXEL_NV21}, {"yv12", PIXEL_YV12}, {"p010", PIXEL_P010},
-              {"gray16", PIXEL_GRAY16}, {"grey16", PIXEL_GRAY16}),
+              {"gray16", PIXEL_GRAY16}, {"grey16", PIXEL_GRAY16}, {"bgrx", PIXEL_BGRX},
+              {"rgbx", PIXEL_RGBX}, {"yvyu", PIXEL_YVYU}, {"rggb", PIXEL_RGGB},
+              {"bggr", PIXEL_BGGR}, {"grbg", PIXEL_GRBG}, {"gbrg", PIXEL_GBRG},
+              {"rggb16", PIXEL_RGGB16}, {"bggr16", PIXEL_BGGR16}, {"grbg16", PIXEL_GRBG16},
+              {"gbrg16", PIXEL_GBRG16}),
       .playground = {"Raw frame", 1},
       .description = "The body is a raw frame of this format. Needs src_width and src_height.")
 
@@ -190,8 +194,8 @@ PARAM(PARAM_LOSSLESS, lossless, TYPE_BOOLEAN,
 
 PARAM(PARAM_SRC_WINDOW, src_window, TYPE_SIZES, RANGE(0, 65535), .for_info = true,
       .playground = {"Raw frame", 8}, .placeholder = "low,high",
-      .description = "The two levels that become 0 and 255, in a gray16 frame or a grey file of "
-                     "over 8 bits.")
+      .description = "The two levels that become black and white, in a Bayer or gray16 frame, or in "
+                     "a grey file of over 8 bits.")
 
 PARAM(PARAM_PRESET, preset, TYPE_CHOICE,
       CHOICES({"ultralytics", PRESET_ULTRALYTICS}, {"yolox", PRESET_YOLOX},
@@ -228,4 +232,51 @@ PARAM(PARAM_MIN_AREA, min_area, TYPE_INTEGER, RANGE(1, INT32_MAX),
 PARAM(PARAM_MAX_AREA, max_area, TYPE_INTEGER, RANGE(1, INT32_MAX),
       .playground = {"Model", 3},
       .description = "For preset=qwen-vl: a picture of more pixels is reduced.")
+
+PARAM(PARAM_SRC_GAINS, src_gains, TYPE_NUMBERS, RANGE(0, 16), .most_numbers = 3, .for_info = true,
+      .playground = {"Raw frame", 9}, .placeholder = "1,1,1",
+      .description = "A Bayer frame's white balance: the gains of red, green and blue.")
+
+PARAM(PARAM_SRC_CURVE, src_curve, TYPE_CHOICE, DEFAULT(CURVE_NONE), .for_info = true,
+      CHOICES({"none", CURVE_NONE}, {"srgb", CURVE_SRGB}),
+      .playground = {"Raw frame", 10},
+      .description = "srgb encodes a Bayer frame's linear light for display.")
+
+PARAM(PARAM_UNDISTORT, undistort, TYPE_CHOICE,
+      CHOICES({"standard", LENS_STANDARD}, {"fisheye", LENS_FISHEYE}, {"plumb_bob", LENS_STANDARD},
+              {"rational_polynomial", LENS_STANDARD}, {"equidistant", LENS_FISHEYE}),
+      .playground = {"Lens", 1}, .placeholder = "none",
+      .description = "Removes a lens's distortion, by OpenCV's model of that name. Needs "
+                     "camera_matrix and distortion.")
+
+PARAM(PARAM_CAMERA_MATRIX, camera_matrix, TYPE_NUMBERS, RANGE(-1e7, 1e7), .most_numbers = 9,
+      .playground = {"Lens", 2}, .placeholder = "fx,0,cx,0,fy,cy,0,0,1",
+      .description = "The calibration's K: 9 numbers, row by row.")
+
+PARAM(PARAM_DISTORTION, distortion, TYPE_NUMBERS, RANGE(-1e6, 1e6), .most_numbers = 8,
+      .playground = {"Lens", 3}, .placeholder = "k1,k2,p1,p2,k3",
+      .description = "k1,k2,p1,p2, then perhaps k3, then perhaps k4,k5,k6. For fisheye, k1 to k4.")
+
+PARAM(PARAM_NEW_CAMERA_MATRIX, new_camera_matrix, TYPE_NUMBERS, RANGE(-1e7, 1e7),
+      .most_numbers = 12,
+      .playground = {"Lens", 4}, .placeholder = "camera_matrix",
+      .description = "The undistorted picture's camera: 9 numbers, or the 12 of ROS's P.")
+
+PARAM(PARAM_RECTIFY, rectify, TYPE_NUMBERS, RANGE(-1e6, 1e6), .most_numbers = 9,
+      .playground = {"Lens", 5}, .placeholder = "none",
+      .description = "A stereo camera's rotation R: 9 numbers, row by row.")
+
+PARAM(PARAM_YUV_MATRIX, yuv_matrix, TYPE_CHOICE, DEFAULT(MATRIX_BT601),
+      CHOICES({"bt601", MATRIX_BT601}, {"bt709", MATRIX_BT709}),
+      .playground = {"Tensor", 6},
+      .description = "The colour matrix of an nv12 or i420 result.")
+
+PARAM(PARAM_YUV_RANGE, yuv_range, TYPE_CHOICE, DEFAULT(RANGE_LIMITED),
+      CHOICES({"limited", RANGE_LIMITED}, {"full", RANGE_FULL}),
+      .playground = {"Tensor", 7},
+      .description = "The range of values of an nv12 or i420 result.")
+
+PARAM(PARAM_STRIDE, stride, TYPE_INTEGER, RANGE(2, 1 << 20),
+      .playground = {"Tensor", 8}, .placeholder = "tight",
+      .description = "Bytes from one luma row of an nv12 or i420 result to the next.")
 /* clang-format on */

@@ -150,10 +150,11 @@ static bool parse_color(const struct param_spec *spec, const char *text, void *f
 static bool parse_numbers(const struct param_spec *spec, const char *text, void *field,
                           struct error *err)
 {
-    if (!read_numbers(text, field))
+    struct numbers *numbers = field;
+    if (!read_numbers(text, numbers) || numbers->count > param_most_numbers(spec))
         return FAIL(err, STATUS_BAD_PARAMETER,
-                    "%s must be up to %d comma-separated numbers, got '%.60s'", spec->name,
-                    PARAMS_MAX_NUMBERS, text);
+                    "%s must be up to %u comma-separated numbers, got '%.60s'", spec->name,
+                    param_most_numbers(spec), text);
     return check_range(spec, text, field, err);
 }
 
@@ -344,4 +345,28 @@ void params_copy(struct params *to, const struct params *from, enum param param)
     const struct param_spec *spec = &specs[param];
     memcpy((char *)to + spec->offset, (const char *)from + spec->offset, FIELD_SIZE(spec->type));
     to->given[param] = from->given[param];
+}
+
+int params_channels(const struct params *params)
+{
+    return params->color == COLOR_GRAY ? 1 : params->color == COLOR_RGBA ? 4 : 3;
+}
+
+int params_shape(const struct params *params, int width, int height, int shape[4])
+{
+    int rank = 0;
+    if (params_stacked(params))
+        shape[rank++] = (int)params_pictures(params);
+    if (params_want_yuv(params)) {
+        shape[rank++] = height / 2 * 3;
+        shape[rank++] = params->stride ? params->stride : width;
+        return rank;
+    }
+    if (params->layout == ORDER_CHW)
+        shape[rank++] = params_channels(params);
+    shape[rank++] = height;
+    shape[rank++] = width;
+    if (params->layout == ORDER_HWC)
+        shape[rank++] = params_channels(params);
+    return rank;
 }

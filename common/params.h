@@ -5,7 +5,7 @@
 #include "common/choice.h"
 #include "common/formats.h"
 
-enum { PARAMS_MAX_CROPS = 256, PARAMS_MAX_NUMBERS = 4, PARAMS_MAX_MATRIX = 9 };
+enum { PARAMS_MAX_CROPS = 256, PARAMS_MAX_NUMBERS = 12, PARAMS_MAX_MATRIX = 9 };
 enum { PARAMS_MAX_VALUE = 1000 }; /* characters */
 
 /* As the value of a parameter that repeats, this gives it without adding to its list. */
@@ -13,13 +13,15 @@ enum { PARAMS_MAX_VALUE = 1000 }; /* characters */
 
 enum fit { FIT_INSIDE, FIT_COVER, FIT_CONTAIN, FIT_FILL };
 enum filter { FILTER_LANCZOS, FILTER_CUBIC, FILTER_LINEAR, FILTER_AREA, FILTER_NEAREST };
-enum color { COLOR_AUTO, COLOR_GRAY, COLOR_RGB, COLOR_BGR, COLOR_RGBA };
+enum color { COLOR_AUTO, COLOR_GRAY, COLOR_RGB, COLOR_BGR, COLOR_RGBA, COLOR_NV12, COLOR_I420 };
 enum flip { FLIP_NONE, FLIP_H, FLIP_V };
 enum icc { ICC_KEEP, ICC_SRGB, ICC_DROP };
 enum dtype { DTYPE_U8, DTYPE_F16, DTYPE_F32 };
 enum order { ORDER_HWC, ORDER_CHW };
 enum matrix { MATRIX_BT601, MATRIX_BT709 };
 enum range { RANGE_LIMITED, RANGE_FULL };
+enum curve { CURVE_NONE, CURVE_SRGB };
+enum lens_model { LENS_NONE, LENS_STANDARD, LENS_FISHEYE };
 
 enum preset {
     PRESET_NONE,
@@ -34,6 +36,7 @@ enum preset {
 enum pixel_format {
     PIXEL_NONE, /* as src_format: the body is an image file */
 #define PIXEL_FORMAT(constant, ...) constant,
+#define BAYER_FORMAT(constant, ...) constant,
 #include "common/pixel_format_table.h"
 #undef PIXEL_FORMAT
 };
@@ -89,8 +92,10 @@ struct params {
     int subsampling, progressive, lossless;
     int max_wait;
     int preset, short_side, multiple, clip, min_area, max_area;
+    int src_curve, undistort, yuv_matrix, yuv_range, stride;
     struct numbers gravity;
-    struct numbers mean, std, src_stride, src_offset, src_window;
+    struct numbers mean, std, src_stride, src_offset, src_window, src_gains;
+    struct numbers camera_matrix, distortion, new_camera_matrix, rectify;
     struct crops crop;
     struct warps warp;
 
@@ -118,6 +123,7 @@ struct param_spec {
     double min, max;              /* RANGE(min, max): the limits of each number, inclusive */
     const struct choice *choices; /* CHOICES({"name", value}, ...), for TYPE_CHOICE */
     enum param_type type;
+    unsigned most_numbers; /* in a list, if not 4; see param_most_numbers() */
 
     /*
      * DEFAULT(value). A list then defaults to that one number. Leave it out where the default
@@ -136,6 +142,11 @@ struct param_spec {
     } playground;
     const char *placeholder; /* shown in its empty field, in place of the default or "auto" */
 };
+
+static inline unsigned param_most_numbers(const struct param_spec *spec)
+{
+    return spec->most_numbers ? spec->most_numbers : 4;
+}
 
 const struct param_spec *param_describe(enum param param);
 const char *param_name(enum param param);
@@ -190,6 +201,18 @@ static inline int color_alpha(int color)
 {
     return 255 - (int)((unsigned)color >> 24);
 }
+
+/* Whether the result is a frame for a video encoder. */
+static inline bool params_want_yuv(const struct params *params)
+{
+    return params->color == COLOR_NV12 || params->color == COLOR_I420;
+}
+
+/* Fills the shape of a raw or npy result whose pictures have this size, and returns its rank. */
+int params_shape(const struct params *params, int width, int height, int shape[4]);
+
+/* The channels of a raw or npy result. */
+int params_channels(const struct params *params);
 
 /* Whether the picture is cut, padded, stretched or warped to the box that width and height give. */
 static inline bool params_fill_box(const struct params *params)

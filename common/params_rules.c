@@ -120,6 +120,34 @@ static enum param format_conflict(const struct params *p, struct error *err)
     return NO_CONFLICT;
 }
 
+static enum param yuv_conflict(const struct params *p, struct error *err)
+{
+    const char *color = param_value_name(PARAM_COLOR, p->color);
+    if (!params_want_yuv(p))
+        return p->stride ? CONFLICT(PARAM_STRIDE, "stride needs color=nv12 or color=i420")
+                         : NO_CONFLICT;
+    if (p->format != FORMAT_RAW)
+        return CONFLICT(PARAM_COLOR, "color=%s needs format=raw", color);
+    if (p->dtype != DTYPE_U8)
+        return CONFLICT(PARAM_DTYPE, "dtype must be u8 with color=%s", color);
+    if (p->layout != ORDER_HWC)
+        return CONFLICT(PARAM_LAYOUT, "layout=chw contradicts color=%s", color);
+
+    const struct {
+        enum param param;
+        int value;
+    } evens[] = {{PARAM_WIDTH, p->width},
+                 {PARAM_HEIGHT, p->height},
+                 {PARAM_MULTIPLE, p->multiple},
+                 {PARAM_SHORT_SIDE, params_fill_box(p) ? 0 : p->short_side},
+                 {PARAM_STRIDE, p->color == COLOR_I420 ? p->stride : 0}};
+    for (size_t i = 0; i < COUNT_OF(evens); i++)
+        if (evens[i].value % 2)
+            return CONFLICT(evens[i].param, "%s must be even with color=%s, got %d",
+                            param_name(evens[i].param), color, evens[i].value);
+    return NO_CONFLICT;
+}
+
 static enum param dtype_conflict(const struct params *p, struct error *err)
 {
     const enum param param = params_has(p, PARAM_MEAN) ? PARAM_MEAN : PARAM_STD;
@@ -130,7 +158,7 @@ static enum param dtype_conflict(const struct params *p, struct error *err)
 
 static enum param mean_std_conflict(const struct params *p, struct error *err)
 {
-    const unsigned channels = p->color == COLOR_GRAY ? 1 : p->color == COLOR_RGBA ? 4 : 3;
+    const unsigned channels = params_channels(p);
     const bool mean_fits = p->mean.count == 1 || p->mean.count == channels;
     const bool std_fits = p->std.count == 1 || p->std.count == channels;
     if (!mean_fits || !std_fits) {
@@ -195,6 +223,44 @@ static enum param window_conflict(const struct params *p, struct error *err)
     return NO_CONFLICT;
 }
 
+static enum param gains_conflict(const struct params *p, struct error *err)
+{
+    const struct numbers *g = &p->src_gains;
+    if (g->count && (g->count != 3 || g->at[0] == 0 || g->at[1] == 0 || g->at[2] == 0))
+        return CONFLICT(PARAM_SRC_GAINS, "src_gains must be RED,GREEN,BLUE, each over 0");
+    return NO_CONFLICT;
+}
+
+/* Whether the matrices have inverses is for image/lens.c to find. */
+static enum param lens_conflict(const struct params *p, struct error *err)
+{
+    static const enum param parts[] = {PARAM_CAMERA_MATRIX, PARAM_DISTORTION,
+                                       PARAM_NEW_CAMERA_MATRIX, PARAM_RECTIFY};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (!p->undistort && params_has(p, parts[i]))
+            return CONFLICT(parts[i], "%s needs undistort", param_name(parts[i]));
+    if (!p->undistort)
+        return NO_CONFLICT;
+
+    const unsigned terms = p->distortion.count, projection = p->new_camera_matrix.count;
+    const double *k = p->camera_matrix.at;
+    if (!p->camera_matrix.count || !terms)
+        return CONFLICT(PARAM_UNDISTORT, "undistort needs camera_matrix and distortion");
+    if (p->camera_matrix.count != 9 || k[6] != 0 || k[7] != 0 || k[8] != 1)
+        return CONFLICT(PARAM_CAMERA_MATRIX,
+                        "camera_matrix must be 9 numbers, row by row: fx,0,cx,0,fy,cy,0,0,1");
+    if (p->undistort == LENS_FISHEYE ? terms != 4 : terms != 4 && terms != 5 && terms != 8)
+        return CONFLICT(PARAM_DISTORTION, "distortion must be %s numbers with undistort=%s, got %u",
+                        p->undistort == LENS_FISHEYE ? "4" : "4, 5 or 8",
+                        param_value_name(PARAM_UNDISTORT, p->undistort), terms);
+    if (projection && projection != 9 && projection != 12)
+        return CONFLICT(PARAM_NEW_CAMERA_MATRIX,
+                        "new_camera_matrix must be 9 or 12 numbers, got %u", projection);
+    if (p->rectify.count && p->rectify.count != 9)
+        return CONFLICT(PARAM_RECTIFY, "rectify must be 9 numbers, got %u", p->rectify.count);
+    return NO_CONFLICT;
+}
+
 #define SIZE_PARAMS                                                                                \
     [PARAM_WIDTH] = true, [PARAM_HEIGHT] = true, [PARAM_FIT] = true, [PARAM_SHORT_SIDE] = true
 
@@ -209,11 +275,14 @@ static const struct rule {
      {SIZE_PARAMS, [PARAM_CROP] = true, [PARAM_WARP] = true, [PARAM_FORMAT] = true}},
     {empty_crop_conflict, {false}},
     {format_conflict, {[PARAM_FORMAT] = true}},
+    {yuv_conflict, {[PARAM_FORMAT] = true, [PARAM_COLOR] = true}},
     {dtype_conflict, {[PARAM_DTYPE] = true}},
     {mean_std_conflict, {false}},
     {mean_scale_conflict, {false}},
     {frame_conflict, {false}},
     {window_conflict, {false}},
+    {gains_conflict, {false}},
+    {lens_conflict, {[PARAM_UNDISTORT] = true}},
 };
 
 static bool depends_on_any(const struct rule *rule, const bool params[PARAM_COUNT])

@@ -61,7 +61,7 @@ static bool is_suitable(const struct params *p, enum param param)
     case PARAM_COLOR:
     case PARAM_DTYPE:
     case PARAM_LAYOUT:
-        return format_is_tensor(p->format);
+        return format_is_tensor(p->format) && !params_want_yuv(p);
     case PARAM_MEAN:
     case PARAM_STD:
         return format_is_tensor(p->format) && p->dtype != DTYPE_U8;

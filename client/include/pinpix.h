@@ -130,7 +130,9 @@ typedef enum pinpix_color {
     PINPIX_COLOR_GRAY,
     PINPIX_COLOR_RGB,
     PINPIX_COLOR_BGR,
-    PINPIX_COLOR_RGBA
+    PINPIX_COLOR_RGBA,
+    PINPIX_COLOR_NV12,
+    PINPIX_COLOR_I420
 } pinpix_color;
 
 typedef enum pinpix_format {
@@ -159,7 +161,18 @@ typedef enum pinpix_frame {
     PINPIX_FRAME_NV21,
     PINPIX_FRAME_YV12,
     PINPIX_FRAME_P010,
-    PINPIX_FRAME_GRAY16
+    PINPIX_FRAME_GRAY16,
+    PINPIX_FRAME_BGRX,
+    PINPIX_FRAME_RGBX,
+    PINPIX_FRAME_YVYU,
+    PINPIX_FRAME_RGGB,
+    PINPIX_FRAME_BGGR,
+    PINPIX_FRAME_GRBG,
+    PINPIX_FRAME_GBRG,
+    PINPIX_FRAME_RGGB16,
+    PINPIX_FRAME_BGGR16,
+    PINPIX_FRAME_GRBG16,
+    PINPIX_FRAME_GBRG16
 } pinpix_frame;
 
 typedef enum pinpix_preset {
@@ -181,6 +194,12 @@ typedef enum pinpix_dtype { PINPIX_DTYPE_U8, PINPIX_DTYPE_F16, PINPIX_DTYPE_F32 
 typedef enum pinpix_layout { PINPIX_LAYOUT_HWC, PINPIX_LAYOUT_CHW } pinpix_layout;
 typedef enum pinpix_matrix { PINPIX_MATRIX_BT601, PINPIX_MATRIX_BT709 } pinpix_matrix;
 typedef enum pinpix_range { PINPIX_RANGE_LIMITED, PINPIX_RANGE_FULL } pinpix_range;
+typedef enum pinpix_curve { PINPIX_CURVE_NONE, PINPIX_CURVE_SRGB } pinpix_curve;
+typedef enum pinpix_lens {
+    PINPIX_LENS_NONE,
+    PINPIX_LENS_STANDARD,
+    PINPIX_LENS_FISHEYE
+} pinpix_lens;
 
 /*
  * Every parameter starts unset, so the server's default applies. Returns NULL when out of memory.
@@ -232,6 +251,16 @@ void pinpix_set_multiple(pinpix_params *params, int pixels);
 void pinpix_set_clip(pinpix_params *params, bool clip);
 void pinpix_set_min_area(pinpix_params *params, int pixels);
 void pinpix_set_max_area(pinpix_params *params, int pixels);
+void pinpix_set_src_gains(pinpix_params *params, double red, double green, double blue);
+void pinpix_set_src_curve(pinpix_params *params, pinpix_curve curve);
+void pinpix_set_undistort(pinpix_params *params, pinpix_lens model);
+void pinpix_set_camera_matrix(pinpix_params *params, const double *values, size_t count);
+void pinpix_set_distortion(pinpix_params *params, const double *values, size_t count);
+void pinpix_set_new_camera_matrix(pinpix_params *params, const double *values, size_t count);
+void pinpix_set_rectify(pinpix_params *params, const double *values, size_t count);
+void pinpix_set_yuv_matrix(pinpix_params *params, pinpix_matrix matrix);
+void pinpix_set_yuv_range(pinpix_params *params, pinpix_range range);
+void pinpix_set_stride(pinpix_params *params, int bytes);
 
 /*
  * Each replaces its list with an empty one, for a frame in which nothing was detected. With

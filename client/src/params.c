@@ -107,27 +107,13 @@ static bool size_is_fixed(const struct params *p)
     return params_fill_box(p) && !p->multiple && (p->enlarge || p->fit == FIT_CONTAIN);
 }
 
-static int tensor_channels(const struct params *p)
-{
-    return p->color == COLOR_GRAY ? 1 : p->color == COLOR_RGBA ? 4 : 3;
-}
-
 int pinpix_params_tensor(const pinpix_params *params, pinpix_dtype *dtype, int shape[4])
 {
     struct params p;
     if (!parse(params, &p) || p.format != FORMAT_RAW || !size_is_fixed(&p))
         return 0;
-    int rank = 0;
-    if (params_stacked(&p))
-        shape[rank++] = (int)params_pictures(&p);
-    if (p.layout == ORDER_CHW)
-        shape[rank++] = tensor_channels(&p);
-    shape[rank++] = p.height;
-    shape[rank++] = p.width;
-    if (p.layout == ORDER_HWC)
-        shape[rank++] = tensor_channels(&p);
     *dtype = (pinpix_dtype)p.dtype;
-    return rank;
+    return params_shape(&p, p.width, p.height, shape);
 }
 
 enum syntax { FOR_FRAME_SOCKET, FOR_URL, FOR_JSON };

@@ -8,17 +8,17 @@
 
 /* The public enums must have the same numbers as params.h's, since the table gives their names. */
 #define SAME(name) ((int)PINPIX_##name == (int)(name))
-_Static_assert(SAME(FIT_FILL) && SAME(FILTER_NEAREST) && SAME(COLOR_RGBA) && SAME(FLIP_V) &&
+_Static_assert(SAME(FIT_FILL) && SAME(FILTER_NEAREST) && SAME(COLOR_I420) && SAME(FLIP_V) &&
                    SAME(ICC_DROP) && SAME(DTYPE_F32) && SAME(MATRIX_BT709) && SAME(RANGE_FULL) &&
-                   SAME(PRESET_QWEN_VL) && SAME(FORMAT_BY_ACCEPT) &&
-                   (int)PINPIX_LAYOUT_CHW == ORDER_CHW && (int)PINPIX_FRAME_GRAY16 == PIXEL_GRAY16,
+                   SAME(PRESET_QWEN_VL) && SAME(FORMAT_BY_ACCEPT) && SAME(CURVE_SRGB) && SAME(LENS_FISHEYE) &&
+                   (int)PINPIX_LAYOUT_CHW == ORDER_CHW && (int)PINPIX_FRAME_GBRG16 == PIXEL_GBRG16,
                "the public numbers are fixed, so these enums may only grow at their ends");
 #define RESULT_FORMAT(constant, ...)                                                               \
     _Static_assert(SAME(constant), "enum pinpix_format must follow format_table.h");
 #include "common/format_table.h"
 
 /* A list that is too long is cut to one over the limit, so that the server still refuses it. */
-enum { MAX_NUMBERS = PARAMS_MAX_MATRIX + 1, NUMBER_SIZE = 32 };
+enum { MAX_NUMBERS = PARAMS_MAX_NUMBERS + 1, NUMBER_SIZE = 32 };
 
 static void unset(pinpix_params *params, enum param param)
 {
@@ -307,4 +307,54 @@ void pinpix_set_min_area(pinpix_params *params, int pixels)
 void pinpix_set_max_area(pinpix_params *params, int pixels)
 {
     set_pixels(params, PARAM_MAX_AREA, pixels);
+}
+
+void pinpix_set_src_curve(pinpix_params *params, pinpix_curve curve)
+{
+    set_choice(params, PARAM_SRC_CURVE, curve);
+}
+
+void pinpix_set_undistort(pinpix_params *params, pinpix_lens model)
+{
+    set_choice(params, PARAM_UNDISTORT, model);
+}
+
+void pinpix_set_yuv_matrix(pinpix_params *params, pinpix_matrix matrix)
+{
+    set_choice(params, PARAM_YUV_MATRIX, matrix);
+}
+
+void pinpix_set_yuv_range(pinpix_params *params, pinpix_range range)
+{
+    set_choice(params, PARAM_YUV_RANGE, range);
+}
+
+void pinpix_set_camera_matrix(pinpix_params *params, const double *values, size_t count)
+{
+    set_numbers(params, PARAM_CAMERA_MATRIX, values, count);
+}
+
+void pinpix_set_distortion(pinpix_params *params, const double *values, size_t count)
+{
+    set_numbers(params, PARAM_DISTORTION, values, count);
+}
+
+void pinpix_set_new_camera_matrix(pinpix_params *params, const double *values, size_t count)
+{
+    set_numbers(params, PARAM_NEW_CAMERA_MATRIX, values, count);
+}
+
+void pinpix_set_rectify(pinpix_params *params, const double *values, size_t count)
+{
+    set_numbers(params, PARAM_RECTIFY, values, count);
+}
+
+void pinpix_set_src_gains(pinpix_params *params, double red, double green, double blue)
+{
+    set_numbers(params, PARAM_SRC_GAINS, (double[]){red, green, blue}, 3);
+}
+
+void pinpix_set_stride(pinpix_params *params, int bytes)
+{
+    set_pixels(params, PARAM_STRIDE, bytes);
 }

@@ -15,7 +15,7 @@ enum processor { ON_CPU, ON_GPU };
 enum operation_kind {
     OPERATION_UNPACK, /* the part of a GPU codec's decode that the CPU must do; see gpu_codec.h */
     OPERATION_DECODE,
-    OPERATION_STEPS, /* all of one plan's resizes or warps */
+    OPERATION_STEPS, /* all those of one pass of a plan */
     OPERATION_ENCODE,
 };
 enum { OPERATION_KINDS = OPERATION_ENCODE + 1 };
@@ -94,7 +94,11 @@ struct chain {
 /* An estimate of a chain's cost: the pixels of the kind of operation that has the most. */
 uint64_t chain_pixels(const struct chain *chain);
 
-enum { BATCH_MAX_CHAINS = 32, BATCH_MAX_OPERATIONS = 96, BATCH_MAX_STEPS = 16 * PARAMS_MAX_CROPS };
+enum {
+    BATCH_MAX_CHAINS = 32,
+    BATCH_MAX_OPERATIONS = 96,
+    BATCH_MAX_STEPS = 16 * (PARAMS_MAX_CROPS + MAX_PASSES - 1),
+};
 
 /* Chains that share one set of launches. Start with a zeroed one. */
 struct batch {

@@ -7,7 +7,7 @@ bool standalone_open(struct standalone *s, const struct backend *backend, struct
         .chain = {&s->op, .count = 1},
         .op = {OPERATION_STEPS, ON_GPU, &s->input, &s->output, plan,
                .gpu_pixels = plan_step_pixels(plan)},
-        .input = {.has_buffer = true, .size = offset + plan->decode.layout.size},
+        .input = {.has_buffer = true, .size = offset + plan->input.size},
         .output = {.has_buffer = true, .size = plan->output.size},
     };
     backend_measure(backend, &s->chain);
@@ -19,7 +19,7 @@ bool standalone_open(struct standalone *s, const struct backend *backend, struct
     };
     if (!pool_get(pool, needs, COUNT_OF(needs), err))
         return false;
-    s->input.bytes = (struct bytes){s->input.buffer->data + offset, plan->decode.layout.size};
+    s->input.bytes = (struct bytes){s->input.buffer->data + offset, plan->input.size};
     s->output.bytes = (struct bytes){s->output.buffer->data, s->output.size};
     return true;
 }

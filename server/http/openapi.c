@@ -54,9 +54,9 @@ static json_t *schema_of(const struct param_spec *spec)
         return json_pack("{ss ss}", "type", "string", "pattern",
                          "^(#?([0-9A-Fa-f]{3}|[0-9A-Fa-f]{6}|[0-9A-Fa-f]{8})|transparent)$");
     case TYPE_NUMBERS:
-        return list_of(ranged("number", spec), PARAMS_MAX_NUMBERS);
+        return list_of(ranged("number", spec), (int)param_most_numbers(spec));
     case TYPE_SIZES:
-        return list_of(ranged("integer", spec), PARAMS_MAX_NUMBERS);
+        return list_of(ranged("integer", spec), (int)param_most_numbers(spec));
     case TYPE_POSITION:
         return json_pack("{ss}", "type", "string");
     case TYPE_BOXES:

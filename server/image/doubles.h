@@ -1,4 +1,4 @@
-/* Arithmetic in doubles that gives the same bits on the CPU and on the GPU. */
+/* Floating-point arithmetic that gives the same bits on the CPU and on the GPU. */
 #ifndef PINPIX_IMAGE_DOUBLES_H
 #define PINPIX_IMAGE_DOUBLES_H
 
@@ -11,6 +11,15 @@ PIXEL_FN double rounded_product(double a, double b)
 {
 #ifdef __CUDA_ARCH__
     return __dmul_rn(a, b);
+#else
+    return a * b;
+#endif
+}
+
+PIXEL_FN float rounded_float_product(float a, float b)
+{
+#ifdef __CUDA_ARCH__
+    return __fmul_rn(a, b);
 #else
     return a * b;
 #endif

@@ -15,9 +15,12 @@ struct pixel {
     int c[MAX_CHANNELS];
 };
 
-/* YUV to RGB. `black` is luma's lowest level; the others are factors with 20 fraction bits. */
+/*
+ * YUV to RGB. `black` is luma's lowest level; the others have 20 fraction bits. Red and blue have
+ * their own factor for luma and their own constant, so that a matrix can also leave YUV as it is.
+ */
 struct yuv_matrix {
-    int32_t black, y, v_to_r, u_to_g, v_to_g, u_to_b;
+    int32_t black, y, v_to_r, u_to_g, v_to_g, u_to_b, y_to_rb, rb_constant;
 };
 
 struct colors {
@@ -93,11 +96,12 @@ PIXEL_FN struct pixel pixel_read(enum pixel_format format, int channels, const s
     struct pixel px = pixel_fetch(format, channels == 1, k, rows, x);
 
     if (format_is_yuv(format)) {
-        const int y = clamp_int(px.c[0] - k->yuv.black, 0, 255) * k->yuv.y + (1 << 19);
+        const int luma = clamp_int(px.c[0] - k->yuv.black, 0, 255), y = luma * k->yuv.y + (1 << 19);
+        const int rb = luma * k->yuv.y_to_rb + k->yuv.rb_constant;
         const int u = channels == 1 ? 0 : px.c[1] - 128, v = channels == 1 ? 0 : px.c[2] - 128;
-        px.c[0] = clamp_int((y + v * k->yuv.v_to_r) >> 20, 0, 255);
+        px.c[0] = clamp_int((rb + v * k->yuv.v_to_r) >> 20, 0, 255);
         px.c[1] = clamp_int((y + u * k->yuv.u_to_g + v * k->yuv.v_to_g) >> 20, 0, 255);
-        px.c[2] = clamp_int((y + u * k->yuv.u_to_b) >> 20, 0, 255);
+        px.c[2] = clamp_int((rb + u * k->yuv.u_to_b) >> 20, 0, 255);
     } else if (format_has_alpha(format) && channels < 4) {
         for (int c = 0; c < 3; c++)
             px.c[c] = (px.c[c] * px.c[3] + k->background.c[c] * (255 - px.c[3]) + 127) / 255;

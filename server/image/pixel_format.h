@@ -35,7 +35,7 @@
 
 enum { MAX_PLANES = 3, MAX_CHANNELS = 4 };
 
-enum color_model { MODEL_GRAY, MODEL_RGB, MODEL_YUV };
+enum color_model { MODEL_GRAY, MODEL_RGB, MODEL_YUV, MODEL_BAYER };
 
 /* Sample n of a component's row is at byte `offset + n * stride` of its plane's row. */
 struct component {
@@ -59,6 +59,8 @@ FORMAT_FN struct format_info format_describe(enum pixel_format format)
         const struct format_info row = {model, channels, bits, x_shift, y_shift, {__VA_ARGS__}};   \
         return row;                                                                                \
     }
+#define BAYER_FORMAT(constant, bits, ...)                                                          \
+    PIXEL_FORMAT(constant, MODEL_BAYER, 3, bits, 0, 0, {0, (bits) / 8, 0})
 #include "common/pixel_format_table.h"
 #undef PIXEL_FORMAT
     case PIXEL_NONE:
@@ -76,6 +78,11 @@ FORMAT_FN bool format_is_gray(enum pixel_format format)
 FORMAT_FN bool format_is_yuv(enum pixel_format format)
 {
     return format_describe(format).model == MODEL_YUV;
+}
+
+FORMAT_FN bool format_is_bayer(enum pixel_format format)
+{
+    return format_describe(format).model == MODEL_BAYER;
 }
 
 /* Alpha counts as a channel. */

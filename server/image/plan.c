@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "image/colors.h"
+#include "image/plan_demosaic.h"
 #include "image/plan_steps.h"
 #include "image/plan_warp.h"
 
@@ -14,7 +15,8 @@ static bool has_clear_padding(const struct plan *plan)
 {
     const struct geometry *g = &plan->geometry;
     return color_alpha(plan->params->background) < 255 &&
-           (plan->params->warp.count || g->x.canvas > g->x.kept || g->y.canvas > g->y.kept);
+           (plan->params->warp.count || plan->params->undistort || g->x.canvas > g->x.kept ||
+            g->y.canvas > g->y.kept);
 }
 
 /* Whether the result has alpha, if its format can hold that. */
@@ -42,10 +44,9 @@ static enum pixel_format choose_pixels(const struct plan *plan, enum pixel_forma
 {
     const enum color color = plan->params->color;
     const enum format format = plan->format;
-    static const enum pixel_format named[] = {[COLOR_GRAY] = PIXEL_GRAY,
-                                              [COLOR_RGB] = PIXEL_RGB,
-                                              [COLOR_BGR] = PIXEL_BGR,
-                                              [COLOR_RGBA] = PIXEL_RGBA};
+    static const enum pixel_format named[] = {
+        [COLOR_GRAY] = PIXEL_GRAY, [COLOR_RGB] = PIXEL_RGB,   [COLOR_BGR] = PIXEL_BGR,
+        [COLOR_RGBA] = PIXEL_RGBA, [COLOR_NV12] = PIXEL_NV12, [COLOR_I420] = PIXEL_I420};
     if (color != COLOR_AUTO)
         return named[color];
     if (format_is_tensor(format))
@@ -126,6 +127,9 @@ static bool check_result(const struct plan *plan, uint64_t max_pixels, struct er
                     "the result's %s would be %d, and format %s holds at most %d",
                     width > longest ? "width" : "height", width > longest ? width : height,
                     format->name, longest);
+    if (plan->params->stride && plan->params->stride < width)
+        return FAIL(err, STATUS_BAD_PARAMETER, "stride is %d, and the result's width is %d",
+                    plan->params->stride, width);
     if (plan->pixel_count > max_pixels)
         return FAIL(err, STATUS_TOO_MANY_PIXELS,
                     "the result would have %" PRIu64 " pixels, which is over the limit of %" PRIu64
@@ -144,11 +148,28 @@ static struct layout decoded_layout(const struct source *source, const struct sh
     return source_decoded_layout(source, s->luma ? PIXEL_GRAY : source->pixels, s->shrink);
 }
 
+/* The planes are those of the first frame. */
+static struct layout yuv_layout(const struct plan *plan, int width, int height)
+{
+    const size_t stride = plan->params->stride ? plan->params->stride : width;
+    struct layout layout = layout_tight(plan->pixels, width, height, 0);
+    layout.size = 0;
+    for (struct plane *p = layout.planes; p < layout.planes + format_planes(layout.format); p++) {
+        p->offset = layout.size;
+        p->pitch = stride * p->row_bytes / width;
+        layout.size += p->pitch * p->rows;
+    }
+    layout.size *= params_pictures(plan->params);
+    return layout;
+}
+
 static struct layout output_layout(const struct plan *plan, const struct shortcuts *s)
 {
     const int width = plan->geometry.x.canvas, height = plan->geometry.y.canvas;
     if (s->planes)
         return layout_ycbcr(width, height, 2, 2);
+    if (params_want_yuv(plan->params))
+        return yuv_layout(plan, width, height);
 
     const size_t header = plan->format == FORMAT_NPY ? NPY_HEADER_SIZE : 0;
     struct layout layout = layout_tight(plan->pixels, width, height, header);
@@ -166,8 +187,9 @@ static bool decode_is_result(const struct plan *plan, const struct source *sourc
 {
     const struct geometry *g = &plan->geometry;
     const struct params *params = plan->params;
-    if (params->warp.count || !turn_is_none(g->turn) || !keeps_length(&g->x, source->width) ||
-        !keeps_length(&g->y, source->height) || plan->decode.layout.format != plan->pixels)
+    if (params->warp.count || params->undistort || !turn_is_none(g->turn) ||
+        !keeps_length(&g->x, source->width) || !keeps_length(&g->y, source->height) ||
+        plan->decode.layout.format != plan->pixels)
         return false;
     /* No encoder rearranges a tensor, so the decoder must have written exactly its bytes. */
     return !format_is_tensor(plan->format) ||
@@ -179,7 +201,8 @@ bool plan_make(struct plan *plan, const struct params *params, const struct sour
                uint64_t max_pixels, struct error *err)
 {
     *plan = (struct plan){.params = params};
-    if (!source_check_window(source, params, err))
+    if (!source_check_params(source, params, err) ||
+        (params->undistort && !lens_make(&plan->lens, params, err)))
         return false;
     if (!(params_has(params, PARAM_WARP) ? warp_geometry(&plan->geometry, params, err)
                                          : geometry_make(&plan->geometry, params, source, 0, err)))
@@ -194,7 +217,7 @@ bool plan_make(struct plan *plan, const struct params *params, const struct sour
     if (!check_result(plan, max_pixels, err))
         return false;
 
-    plan->tensor = tensor_make(params, width, height, format_channels(plan->pixels));
+    plan->tensor = tensor_make(params, width, height);
     if (plan_is_empty(plan)) {
         plan->output = output_layout(plan, &(struct shortcuts){0});
         return true;
@@ -228,12 +251,46 @@ bool plan_require_steps(struct plan *plan, const struct source *source, uint64_t
 
 void plan_free(struct plan *plan)
 {
-    free(plan->steps);
+    for (struct plan *pass = plan, *previous; pass; pass = previous) {
+        previous = pass->previous;
+        free(pass->steps);
+        if (pass != plan)
+            free(pass);
+    }
     plan->steps = NULL;
+    plan->previous = NULL;
 }
 
-void plan_write_tables(const struct plan *plan, uint8_t *tables,
-                       void (*write_axes)(const struct axis_list *axes, uint8_t *tables))
+bool plan_same_pass(const struct plan *a, const struct plan *b)
+{
+    const struct step *s = a->steps, *t = b->steps;
+    if (s->kind == STEP_DEMOSAIC && t->kind == STEP_DEMOSAIC)
+        return s->demosaic.black == t->demosaic.black && s->demosaic.curve == t->demosaic.curve &&
+               !memcmp(s->demosaic.gains, t->demosaic.gains, sizeof s->demosaic.gains);
+    return s->kind == STEP_LENS && t->kind == STEP_LENS && lens_equal(&a->lens, &b->lens) &&
+           s->target.format == t->target.format && s->warp.is_nearest == t->warp.is_nearest &&
+           turn_to_exif(s->source.turn) == turn_to_exif(t->source.turn) &&
+           colors_equal(&s->colors, &t->colors) &&
+           !memcmp(&s->warp.outside, &t->warp.outside, sizeof s->warp.outside);
+}
+
+bool plan_padded_plane(const struct plan *plan, unsigned index, struct plane *plane)
+{
+    const struct layout *output = &plan->output;
+    if (!format_is_tensor(plan->format) || !format_is_yuv(output->format) ||
+        output->planes[0].pitch == output->planes[0].row_bytes)
+        return false;
+    const unsigned planes = format_planes(output->format), frames = params_pictures(plan->params);
+    if (index >= planes * frames)
+        return false;
+    *plane = output->planes[index % planes];
+    plane->offset += index / planes * (output->size / frames);
+    return true;
+}
+
+const struct table_writer uncached_tables = {axes_write, lens_write_mesh};
+
+void plan_write_tables(const struct plan *plan, uint8_t *tables, const struct table_writer *writer)
 {
     const struct step_target *target = &plan->steps[0].target;
     memcpy(tables, plan->steps, plan->step_count * sizeof *plan->steps);
@@ -254,10 +311,17 @@ void plan_write_tables(const struct plan *plan, uint8_t *tables,
                 }
             }
             break;
+        case STEP_LENS:
+            writer->mesh(&plan->lens, &step->warp.mesh, tables);
+            break;
+        case STEP_DEMOSAIC:
+            demosaic_write_tables(&step->demosaic, tables);
+            break;
         case STEP_BILINEAR:
         case STEP_WARP:
+        case STEP_TO_YUV:
             break;
         }
     }
-    write_axes(&axes, tables);
+    writer->axes(&axes, tables);
 }

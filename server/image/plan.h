@@ -27,12 +27,27 @@ bool plan_require_steps(struct plan *plan, const struct source *source, uint64_t
 /* Accepts a zeroed plan, or one that plan_make() refused. */
 void plan_free(struct plan *plan);
 
+/* Whether two passes before their plans' last make the same pixels of one input. */
+bool plan_same_pass(const struct plan *a, const struct plan *b);
+
 /*
- * Writes all that a back end reads besides pixels: the array of steps, and then their float tables
- * and filter taps. `tables` must have `table_size` bytes, aligned to 16. `write_axes` is
- * axes_write(), or a cache of it.
+ * If a raw result has bytes between its rows, gives the plane of this number, counting through all
+ * its frames. False if it has none, and after the last plane. No step writes those bytes.
  */
-void plan_write_tables(const struct plan *plan, uint8_t *tables,
-                       void (*write_axes)(const struct axis_list *axes, uint8_t *tables));
+bool plan_padded_plane(const struct plan *plan, unsigned index, struct plane *plane);
+
+/* The functions for the tables that are slow to compute, and so worth a cache. */
+struct table_writer {
+    void (*axes)(const struct axis_list *axes, uint8_t *tables);
+    void (*mesh)(const struct lens *lens, const struct mesh *mesh, uint8_t *tables);
+};
+
+extern const struct table_writer uncached_tables;
+
+/*
+ * Writes all that a back end reads besides pixels, for one pass: the array of steps, and then their
+ * tables. `tables` must have `table_size` bytes, aligned to 16.
+ */
+void plan_write_tables(const struct plan *plan, uint8_t *tables, const struct table_writer *writer);
 
 #endif

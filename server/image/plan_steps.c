@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "image/colors.h"
+#include "image/plan_demosaic.h"
 #include "image/plan_resize.h"
 #include "image/plan_warp.h"
 
@@ -39,18 +40,15 @@ static struct step_target result_target(struct plan *plan)
     return t;
 }
 
-static int choose_channels(const struct plan *plan, const struct shortcuts *s)
+/* A warp or a lens `blends` the source with the background, whose colour and alpha it may lack. */
+static int choose_channels(const struct plan *plan, bool blends)
 {
-    /* A warp blends the source with the background, whose colour and alpha the source may lack. */
-    const enum pixel_format from = plan->decode.layout.format;
-    const bool blends = plan->params->warp.count;
+    const enum pixel_format from = plan->input.format;
     const bool alpha =
         format_has_alpha(from) || (blends && color_alpha(plan->params->background) < 255);
     if (alpha && format_has_alpha(plan->pixels))
         return 4;
-
-    const bool color = format_channels(from) > 1 || (blends && !format_is_gray(plan->pixels));
-    return color && !s->luma ? 3 : 1;
+    return format_channels(from) > 1 || (blends && !format_is_gray(plan->pixels)) ? 3 : 1;
 }
 
 /* One step for each of a JPEG's planes. The result's chroma is always 4:2:0. */
@@ -62,7 +60,7 @@ static void add_plane_steps(struct plan *plan, const struct shortcuts *s)
         const struct layout output = layout_plane(&plan->output, i);
         plan->steps[i] = (struct step){
             .channels = 1,
-            .source.layout = layout_plane(&plan->decode.layout, i),
+            .source.layout = layout_plane(&plan->input, i),
             .target = byte_target(&output),
         };
         resize_init(&plan->steps[i], plan, &plan->geometry, i ? chroma : luma);
@@ -96,9 +94,9 @@ static bool add_picture_steps(struct plan *plan, const struct source *source,
 {
     const size_t picture_size = (plan->output.size - plan_output_begin(plan)) / plan->step_count;
     const struct step common = {
-        .channels = choose_channels(plan, s),
+        .channels = s->luma ? 1 : choose_channels(plan, plan->params->warp.count),
         .colors = colors_make(plan->params),
-        .source.layout = plan->decode.layout,
+        .source.layout = plan->input,
         .target = result_target(plan),
     };
 
@@ -133,32 +131,151 @@ static bool reserve(struct step *step, struct plan *plan, uint64_t max_pixels, s
         return resize_reserve(step, plan, max_pixels, err);
     case STEP_BILINEAR:
     case STEP_WARP:
+    case STEP_LENS:
+    case STEP_DEMOSAIC:
+    case STEP_TO_YUV:
         plan->filtered_pixels += (uint64_t)step->source.region.width * step->source.region.height;
         return true;
     }
     abort();
 }
 
-bool plan_add_steps(struct plan *plan, const struct source *source,
-                    const struct shortcuts *shortcuts, uint64_t max_pixels, struct error *err)
+/* A plan while its passes are added. The latest is always in `plan` itself. */
+struct passes {
+    struct plan *plan;
+    struct source source; /* of the next pass; only its size and its orientation count */
+    uint64_t max_pixels;
+    struct error *err;
+};
+
+/* Starts a pass of `count` zeroed steps. Any pass before it moves to plan->previous. */
+static bool begin_pass(struct passes *p, unsigned count, struct layout output)
 {
-    plan->step_count = shortcuts->planes ? 3 : params_pictures(plan->params);
-    plan->steps = calloc(plan->step_count, sizeof *plan->steps);
-    if (!plan->steps)
-        return FAIL(err, STATUS_INTERNAL, "out of memory");
-    plan->table_size = ROUND_UP(plan->step_count * sizeof *plan->steps, 16);
-
-    if (shortcuts->planes)
-        add_plane_steps(plan, shortcuts);
-    else if (!add_picture_steps(plan, source, shortcuts, err))
-        return false;
-    resize_reserve_taps(plan);
-
+    struct plan *plan = p->plan;
+    if (plan->steps) {
+        struct plan *previous = malloc(sizeof *previous);
+        if (!previous)
+            return FAIL(p->err, STATUS_INTERNAL, "out of memory");
+        *previous = *plan;
+        previous->pixels = plan->output.format;
+        previous->pixel_count =
+            plan->step_count * (uint64_t)plan->output.width * plan->output.height;
+        plan->previous = previous;
+    }
+    plan->input = plan->previous ? plan->output : plan->decode.layout;
+    plan->output = output;
+    plan->step_count = count;
+    plan->table_size = ROUND_UP(count * sizeof *plan->steps, 16);
     plan->source_begin = SIZE_MAX;
+    plan->source_end = plan->filtered_pixels = plan->intermediate_size = 0;
+    plan->steps = calloc(count, sizeof *plan->steps);
+    return plan->steps || FAIL(p->err, STATUS_INTERNAL, "out of memory");
+}
+
+static bool end_pass(struct passes *p)
+{
+    struct plan *plan = p->plan;
+    resize_reserve_taps(plan);
     for (unsigned i = 0; i < plan->step_count; i++) {
-        if (!reserve(&plan->steps[i], plan, max_pixels, err))
+        if (!reserve(&plan->steps[i], plan, p->max_pixels, p->err))
             return false;
         include_source_rows(plan, &plan->steps[i]);
     }
     return true;
+}
+
+/* Starts a pass of one step, which turns its whole input into bytes of the step's channels. */
+static struct step *begin_whole_pass(struct passes *p, struct point size, int channels)
+{
+    struct plan *plan = p->plan;
+    const enum pixel_format format = channels == 1   ? PIXEL_GRAY
+                                     : channels == 3 ? PIXEL_RGB
+                                                     : PIXEL_RGBA;
+    if (!begin_pass(p, 1, layout_tight(format, size.x, size.y, 0)))
+        return NULL;
+    *plan->steps = (struct step){
+        .channels = channels,
+        .colors = colors_make(plan->params),
+        .source = {plan->input, .region = {0, 0, plan->input.width, plan->input.height}},
+        .target = byte_target(&plan->output),
+    };
+    plan->steps->target.picture = (struct rect){0, 0, size.x, size.y};
+    return plan->steps;
+}
+
+static bool add_demosaic(struct passes *p)
+{
+    struct step *step = begin_whole_pass(p, (struct point){p->source.width, p->source.height}, 3);
+    if (step)
+        demosaic_init(step, p->plan);
+    return step && end_pass(p);
+}
+
+/* It also turns the source upright. */
+static bool add_lens(struct passes *p)
+{
+    const struct turn orient = geometry_orientation(p->plan->params, &p->source);
+    const struct point size = turned_size(orient, p->source.width, p->source.height);
+    struct step *step = begin_whole_pass(p, size, choose_channels(p->plan, true));
+    if (step)
+        lens_init(step, p->plan, &p->source);
+    p->source = (struct source){.width = size.x, .height = size.y, .orientation = 1};
+    return step && end_pass(p);
+}
+
+static bool add_pictures(struct passes *p, const struct shortcuts *s, struct layout output)
+{
+    if (!begin_pass(p, s->planes ? 3 : params_pictures(p->plan->params), output))
+        return false;
+    if (s->planes)
+        add_plane_steps(p->plan, s);
+    else if (!add_picture_steps(p->plan, &p->source, s, p->err))
+        return false;
+    return end_pass(p);
+}
+
+/* RGB pictures of the result's size, one below the other. */
+static struct layout stacked_rgb(const struct plan *plan)
+{
+    const struct geometry *g = &plan->geometry;
+    return layout_tight(PIXEL_RGB, g->x.canvas, g->y.canvas * (int)params_pictures(plan->params),
+                        0);
+}
+
+static bool add_yuv(struct passes *p, struct layout output)
+{
+    struct plan *plan = p->plan;
+    if (!begin_pass(p, 1, output))
+        return false;
+    plan->input = stacked_rgb(plan);
+
+    const struct plane *chroma = &output.planes[1];
+    const int width = (int)chroma->row_bytes, rows = (int)(output.size / chroma->pitch);
+    *plan->steps = (struct step){
+        .kind = STEP_TO_YUV,
+        .channels = 3,
+        .source = {plan->input, .region = {0, 0, plan->input.width, plan->input.height}},
+        .target = byte_target(
+            &(struct layout){PIXEL_GRAY, width, rows, .planes[0].pitch = chroma->pitch}),
+        .to_yuv = {colors_to_yuv(plan->params), output.height, output.format == PIXEL_I420},
+    };
+    plan->steps->target.picture = (struct rect){0, 0, width, rows};
+    return end_pass(p);
+}
+
+bool plan_add_steps(struct plan *plan, const struct source *source,
+                    const struct shortcuts *shortcuts, uint64_t max_pixels, struct error *err)
+{
+    struct passes p = {plan, *source, max_pixels, err};
+    const struct layout result = plan->output;
+    plan->input = plan->decode.layout;
+    if ((format_is_bayer(source->pixels) && !add_demosaic(&p)) ||
+        (plan->params->undistort && !add_lens(&p)))
+        return false;
+    if (!params_want_yuv(plan->params))
+        return add_pictures(&p, shortcuts, result);
+
+    struct layout rgb = layout_tight(PIXEL_RGB, result.width, result.height, 0);
+    rgb.size = stacked_rgb(plan).size;
+    return add_pictures(&p, shortcuts, rgb) && add_yuv(&p, result);
 }

@@ -4,7 +4,7 @@
 
 #include "image/shortcut.h"
 
-/* Allocates and fills plan->steps, and sets the members that follow it in struct plan. */
+/* Sets the members of struct plan from `previous` on. */
 bool plan_add_steps(struct plan *plan, const struct source *source,
                     const struct shortcuts *shortcuts, uint64_t max_pixels, struct error *err);
 

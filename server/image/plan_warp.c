@@ -1,55 +1,14 @@
 #include "image/plan_warp.h"
 
-#include <float.h>
 #include <string.h>
 
-/*
- * Whether a determinant is more than the rounding error of its terms, whose magnitudes add up to
- * `terms`. That of 0.1,0.2,0,0.3,0.6,0 is not 0 in doubles, and yet the matrix is singular.
- */
-static bool is_invertible(double determinant, double terms)
-{
-    return fabs(determinant) > 8 * DBL_EPSILON * terms;
-}
-
-/* These two order their operations as OpenCV does, so that the inverse has the same bits. */
-static bool invert_affine(const double m[6], double inverse[9])
-{
-    const double determinant = m[0] * m[4] - m[1] * m[3], scale = 1 / determinant;
-    const double a = m[4] * scale, b = -m[1] * scale, d = -m[3] * scale, e = m[0] * scale;
-    const double result[9] = {a, b, -a * m[2] - b * m[5], d, e, -d * m[2] - e * m[5], 0, 0, 1};
-    memcpy(inverse, result, sizeof result);
-    return is_invertible(determinant, fabs(m[0] * m[4]) + fabs(m[1] * m[3]));
-}
-
-static bool invert_perspective(const double m[9], double inverse[9])
-{
-    double determinant = 0, terms = 0;
-    for (int row = 0; row < 3; row++) {
-        const double *next = &m[(row + 1) % 3 * 3], *last = &m[(row + 2) % 3 * 3];
-        for (int column = 0; column < 3; column++) {
-            const int right = (column + 1) % 3, left = (column + 2) % 3;
-            const double plus = next[right] * last[left], minus = next[left] * last[right];
-            inverse[3 * column + row] = plus - minus;
-            if (row == 0) {
-                determinant += m[column] * (plus - minus);
-                terms += fabs(m[column]) * (fabs(plus) + fabs(minus));
-            }
-        }
-    }
-    for (int i = 0; i < 9; i++)
-        inverse[i] *= 1 / determinant;
-    return is_invertible(determinant, terms);
-}
+#include "image/matrix.h"
 
 static bool invert(const struct params *params, unsigned index, double inverse[9],
                    struct error *err)
 {
     const struct matrix_values *m = &params->warp.at[index];
-    bool ok = m->count == 6 ? invert_affine(m->at, inverse) : invert_perspective(m->at, inverse);
-    for (int i = 0; i < 9; i++)
-        ok &= isfinite(inverse[i]) != 0;
-    return ok ||
+    return (m->count == 6 ? matrix_invert_affine : matrix_invert)(m->at, inverse) ||
            FAIL(err, STATUS_BAD_PARAMETER,
                 "warp %u is singular: it has no inverse, or none that doubles can hold", index);
 }
@@ -87,6 +46,21 @@ static struct rect source_area(const double m[9], struct point result, struct po
     return area;
 }
 
+/* What a warp and a lens have in common. `area` is the part of the upright source that is read. */
+static void remap_init(struct step *step, const struct params *params, const struct source *source,
+                       struct rect area)
+{
+    const struct turn orient = geometry_orientation(params, source);
+    step->warp.area = area;
+    step->warp.outside =
+        pixel_convert(step->colors.background, 4, step->channels, false, &step->colors);
+    step->warp.is_nearest = params->filter == FILTER_NEAREST;
+    step->source.region =
+        turn_rect(orient, (struct rect){0, 0, source->width, source->height}, area);
+    step->source.turn = orient;
+    step->target.picture = (struct rect){0, 0, step->target.width, step->target.height};
+}
+
 bool warp_init(struct step *step, const struct params *params, const struct source *source,
                unsigned index, struct error *err)
 {
@@ -95,19 +69,22 @@ bool warp_init(struct step *step, const struct params *params, const struct sour
         return false;
 
     const struct point size = {params->width, params->height};
-    const struct rect stored = {0, 0, source->width, source->height};
-    const struct turn orient = geometry_orientation(params, source);
-    warp->area = source_area(warp->inverse, size, turned_size(orient, stored.width, stored.height));
-    warp->outside = pixel_convert(step->colors.background, 4, step->channels, false, &step->colors);
+    const struct point upright =
+        turned_size(geometry_orientation(params, source), source->width, source->height);
+    step->kind = STEP_WARP;
+    remap_init(step, params, source, source_area(warp->inverse, size, upright));
     warp->block_width = 1024 / MIN(size.y, 16); /* as in cv::warpPerspective() */
     warp->is_perspective = params->warp.at[index].count == 9;
-    warp->is_nearest = params->filter == FILTER_NEAREST;
-
-    step->kind = STEP_WARP;
-    step->source.region = turn_rect(orient, stored, warp->area);
-    step->source.turn = orient;
-    step->target.picture = (struct rect){0, 0, size.x, size.y};
     return true;
+}
+
+void lens_init(struct step *step, struct plan *plan, const struct source *source)
+{
+    const struct point size = {step->target.width, step->target.height};
+    step->kind = STEP_LENS;
+    remap_init(step, plan->params, source, (struct rect){0, 0, size.x, size.y});
+    step->warp.mesh = lens_choose_mesh(&plan->lens, size);
+    step->warp.mesh.table = plan_reserve_table(plan, mesh_table_size(&step->warp.mesh));
 }
 
 bool warp_geometry(struct geometry *g, const struct params *params, struct error *err)

@@ -16,7 +16,8 @@ enum {
 static bool is_exact(const struct plan *plan)
 {
     const struct params *params = plan->params;
-    if (params->warp.count || params->filter == FILTER_AREA || params->filter == FILTER_NEAREST)
+    if (params->warp.count || params->undistort || params->filter == FILTER_AREA ||
+        params->filter == FILTER_NEAREST)
         return true;
     if (params_has(params, PARAM_EXACT))
         return params->exact;

@@ -61,6 +61,14 @@ static enum rounding choose_rounding(const struct params *p)
     return rule == SIZES_ROUNDED ? DOUBLE_TO_EVEN : rule == SIZES_TRUNCATED ? DOUBLE_DOWN : HALF_UP;
 }
 
+/* Each side becomes the nearest even number. Unless it `may_grow`, it stays within the source's. */
+static struct size scale_to_even(struct size size, struct ratio r, bool may_grow)
+{
+    const struct size half = scale_size(size, (struct ratio){r.to, 2 * r.from}, HALF_UP);
+    const struct size most = may_grow ? half : scale_size(size, (struct ratio){1, 2}, DOWN);
+    return (struct size){2 * MIN(half.width, most.width), 2 * MIN(half.height, most.height)};
+}
+
 static struct size scale_to_box(struct size source, struct size box, const struct params *p)
 {
     if (p->fit == FIT_FILL)
@@ -68,9 +76,10 @@ static struct size scale_to_box(struct size source, struct size box, const struc
     const struct ratio ratio = p->short_side
                                    ? (struct ratio){p->short_side, MIN(source.width, source.height)}
                                    : ratio_to_box(source, box, p->fit == FIT_COVER);
-    if (ratio.to > ratio.from && !p->enlarge)
-        return source;
-    return scale_size(source, ratio, choose_rounding(p));
+    const bool stays = ratio.to > ratio.from && !p->enlarge;
+    if (params_want_yuv(p) && !params_fill_box(p))
+        return scale_to_even(source, stays ? (struct ratio){1, 1} : ratio, p->enlarge);
+    return stays ? source : scale_size(source, ratio, choose_rounding(p));
 }
 
 /* Qwen-VL's smart_resize(). `w` and `h` count multiples. */
@@ -143,7 +152,9 @@ bool sizing_apply(struct extent *x, struct extent *y, const struct params *param
     if (preset_sizes_by_area(params))
         scaled = scale_by_area(scaled, params);
 
-    const struct size canvas = choose_canvas(scaled, box, params);
+    struct size canvas = choose_canvas(scaled, box, params);
+    if (params_want_yuv(params)) /* a box that has shrunk may be odd */
+        canvas = scale_to_even(canvas, (struct ratio){1, 1}, false);
     return place(x, scaled.width, canvas.width, 0, params, err) &&
            place(y, scaled.height, canvas.height, 1, params, err);
 }

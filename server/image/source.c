@@ -60,6 +60,10 @@ bool source_from_params(struct source *source, const struct params *params, stru
 
     if (!check_plane_counts(params, err))
         return false;
+    if (format_is_bayer(frame.format) && MIN(frame.width, frame.height) < 4)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "src_width and src_height must be at least 4 for a Bayer src_format, got %dx%d",
+                    frame.width, frame.height);
 
     size_t next = 0;
     frame.size = 0;
@@ -124,7 +128,7 @@ bool source_check_length(const struct source *source, const struct params *param
     if (length < needed + DIV_UP(needed, 2) || params->src_stride.count || params->src_offset.count)
         return true;
 
-    char formats[80] = "";
+    char formats[96] = "";
     list_formats_of_length(source, length, formats, sizeof formats);
     return FAIL(err, STATUS_BAD_PARAMETER,
                 "a %dx%d %s frame has %zu bytes, and the body has %" PRIu64
@@ -133,13 +137,18 @@ bool source_check_length(const struct source *source, const struct params *param
                 *formats ? formats : "no format");
 }
 
-bool source_check_window(const struct source *source, const struct params *params,
+bool source_check_params(const struct source *source, const struct params *params,
                          struct error *err)
 {
     const bool gray = format_is_gray(source->pixels);
+    if (format_is_bayer(source->pixels))
+        return true;
+    if (params->src_gains.count || params->src_curve)
+        return FAIL(err, STATUS_BAD_PARAMETER, "%s needs a Bayer src_format, and this source is %s",
+                    params->src_curve ? "src_curve" : "src_gains", source->format);
     if (params_has(params, PARAM_SRC_WINDOW) && !(gray && source->bit_depth > 8))
         return FAIL(err, STATUS_BAD_PARAMETER,
-                    "src_window needs grey of over 8 bits, and this %s %s is %d-bit %s",
+                    "src_window needs Bayer, or grey of over 8 bits, and this %s %s is %d-bit %s",
                     source->format, source->is_frame ? "frame" : "file", source->bit_depth,
                     gray ? "grey" : "colour");
     return true;

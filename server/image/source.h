@@ -72,8 +72,8 @@ bool source_check_size(const struct source *source, uint64_t max_pixels, struct 
 bool source_check_length(const struct source *source, const struct params *params, uint64_t length,
                          struct error *err);
 
-/* Fails if src_window is given, and the source is not grey of over 8 bits. */
-bool source_check_window(const struct source *source, const struct params *params,
+/* Fails if a parameter is given that is only for another kind of source. */
+bool source_check_params(const struct source *source, const struct params *params,
                          struct error *err);
 
 /* The layout in which its decoder writes pixels of this format, which is not PIXEL_YCBCR. */

@@ -8,19 +8,23 @@
  *   compute   the picture's pixels, in those channels             resize.h, bilinear.h, warp.h
  *   write     them in the target's format, with any padding       target_convert(), target_put()
  *
+ * A STEP_DEMOSAIC reads in its own way, and a STEP_TO_YUV writes in its own way.
+ *
  * Steps hold offsets, never pointers, so the same bytes serve on the host and on the device. Those
  * called tables are offsets into the block that plan_write_tables() fills.
  */
 #ifndef PINPIX_IMAGE_STEP_H
 #define PINPIX_IMAGE_STEP_H
 
+#include "image/demosaic.h"
 #include "image/resize.h"
+#include "image/to_yuv.h"
 #include "image/turn.h"
 #include "image/view.h"
 #include "image/warp.h"
 
 /* No switch on this has a default, so the compiler names each place that a new kind needs. */
-enum step_kind { STEP_RESIZE, STEP_BILINEAR, STEP_WARP };
+enum step_kind { STEP_RESIZE, STEP_BILINEAR, STEP_WARP, STEP_LENS, STEP_DEMOSAIC, STEP_TO_YUV };
 
 struct step_source {
     struct layout layout; /* of the decoded image, or of one of its planes */
@@ -49,7 +53,9 @@ struct step {
     /* The kind's own parameters. */
     union {
         struct resize resize; /* STEP_BILINEAR uses just the `sampling` of its axes */
-        struct warp_map warp;
+        struct warp_map warp; /* also for STEP_LENS */
+        struct demosaic demosaic;
+        struct to_yuv to_yuv;
     };
 };
 

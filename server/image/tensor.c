@@ -8,17 +8,10 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are written in host order");
 
-struct tensor tensor_make(const struct params *params, int width, int height, int channels)
+struct tensor tensor_make(const struct params *params, int width, int height)
 {
     struct tensor tensor = {.dtype = params->dtype};
-    if (params_stacked(params))
-        tensor.shape[tensor.rank++] = (int)params_pictures(params);
-    if (params->layout == ORDER_CHW)
-        tensor.shape[tensor.rank++] = channels;
-    tensor.shape[tensor.rank++] = height;
-    tensor.shape[tensor.rank++] = width;
-    if (params->layout == ORDER_HWC)
-        tensor.shape[tensor.rank++] = channels;
+    tensor.rank = params_shape(params, width, height, tensor.shape);
     return tensor;
 }
 

@@ -8,11 +8,11 @@ enum { NPY_HEADER_SIZE = 128 };
 
 struct tensor {
     enum dtype dtype;
-    int rank; /* 3, or 4 for a stack */
+    int rank; /* 3, or 2 for a YUV frame; one more for a stack */
     int shape[4];
 };
 
-struct tensor tensor_make(const struct params *params, int width, int height, int channels);
+struct tensor tensor_make(const struct params *params, int width, int height);
 int tensor_sample_size(enum dtype dtype);
 
 /* Writes, for each channel, the bits of the float that each of the 256 byte values becomes. */

@@ -1,5 +1,5 @@
 /*
- * The parameters of a STEP_WARP, and where each of its pixels lies in the source.
+ * The parameters of a STEP_WARP or a STEP_LENS, and where each of its pixels lies in the source.
  *
  * The positions are those of OpenCV 4.6's warpAffine() and warpPerspective(): whole numbers of 1/32
  * pixel, with pixel centres at whole coordinates. Both back ends compute them with this code, and
@@ -10,7 +10,7 @@
 #define PINPIX_IMAGE_WARP_H
 
 #include "image/doubles.h"
-#include "image/turn.h"
+#include "image/mesh.h"
 
 enum {
     WARP_BITS = 5, /* a position's fraction bits */
@@ -20,7 +20,8 @@ enum {
 };
 
 struct warp_map {
-    double inverse[9];    /* from the result to the upright source, row by row */
+    double inverse[9];    /* a warp's: from the result to the upright source, row by row */
+    struct mesh mesh;     /* a lens's */
     struct rect area;     /* the step's region, in the upright source */
     struct pixel outside; /* what lies beyond it, in the step's channels */
     int block_width;      /* see warp_project() */
@@ -87,6 +88,17 @@ PIXEL_FN struct point warp_project(const struct warp_map *warp, int x, int y)
     const double scale = v[2] == 0 ? 0 : (warp->is_nearest ? 1 : WARP_ONE) / v[2];
     const struct point at = {(int)rint(clamp_double(v[0] * scale, WARP_FAR >> WARP_BITS)) * unit,
                              (int)rint(clamp_double(v[1] * scale, WARP_FAR >> WARP_BITS)) * unit};
+    return at;
+}
+
+/* A lens's position, from the four nodes around the pixel in its own row. */
+PIXEL_FN struct point warp_interpolate(const struct warp_map *warp, const struct mesh_node *nodes,
+                                       struct mesh_weights weights)
+{
+    const int dropped = warp->mesh.bits - WARP_BITS, kept = warp->is_nearest ? -WARP_ONE : -1;
+    const int half = (warp->is_nearest ? WARP_ONE : 1) << (dropped - 1);
+    const struct mesh_node node = mesh_blend(nodes, 1, weights);
+    const struct point at = {(node.x + half) >> dropped & kept, (node.y + half) >> dropped & kept};
     return at;
 }
 

@@ -125,7 +125,7 @@ static bool read_output(json_t *object, struct params *params, struct error *err
 
 /*
  * Whether two outputs describe the input alike: as an image file, or as the same raw frame. They
- * may differ in src_window, which each plan applies for itself.
+ * may differ in src_window, src_gains and src_curve, which each plan applies for itself.
  */
 static bool same_source(const struct params *a, const struct params *b)
 {

@@ -36,6 +36,15 @@ static void add_up_stats(const struct file *f, unsigned index, struct result *re
     stats->ms[STAGE_TOTAL] = clock_ms() - job->began;
 }
 
+/* A pool buffer is dirty, and no step writes between the rows. */
+static void clear_padding(const struct plan *plan, uint8_t *body)
+{
+    struct plane p;
+    for (unsigned i = 0; plan_padded_plane(plan, i, &p); i++)
+        for (size_t y = 0; y < p.rows; y++)
+            memset(body + p.offset + y * p.pitch + p.row_bytes, 0, p.pitch - p.row_bytes);
+}
+
 static struct bytes finish_tensor(const struct route_output *o)
 {
     const size_t header = o->plan.format == FORMAT_NPY ? NPY_HEADER_SIZE : 0;
@@ -43,6 +52,8 @@ static struct bytes finish_tensor(const struct route_output *o)
     if (!o->plan.output.size)
         return (struct bytes){0};
     uint8_t *body = (uint8_t *)o->body->bytes.data + begin;
+    if (!o->destination)
+        clear_padding(&o->plan, body);
     if (header)
         tensor_write_npy_header(&o->plan.tensor, body);
     return (struct bytes){body, o->plan.output.size - begin};

@@ -94,7 +94,8 @@ static bool check_totals(const struct route *r, struct error *err)
     uint64_t pixels = 0, filtered = 0;
     FOR_OUTPUTS (o, r) {
         pixels += o->error.status ? 0 : o->plan.pixel_count;
-        filtered += o->error.status ? 0 : o->plan.filtered_pixels;
+        for (const struct plan *pass = &o->plan; pass && !o->error.status; pass = pass->previous)
+            filtered += pass->filtered_pixels;
     }
     /* Stacked crops may overlap, so their total is capped at what plain outputs could read. */
     if (filtered > 2 * limit * MAX_OUTPUTS)
@@ -113,7 +114,7 @@ static bool allocate_lists(struct route *r, struct error *err)
 {
     const unsigned outputs = r->request->output_count;
     r->outputs = calloc(outputs, sizeof *r->outputs);
-    r->operations = malloc((3 * outputs + 1) * sizeof *r->operations);
+    r->operations = malloc(((MAX_PASSES + 2) * outputs + 1) * sizeof *r->operations);
     r->operands = malloc((OPERANDS_PER_OUTPUT * outputs + 2) * sizeof *r->operands);
     if (!r->outputs || !r->operations || !r->operands)
         return FAIL(err, STATUS_INTERNAL, "out of memory");

@@ -138,8 +138,8 @@ struct chain route_chain(const struct route *route, struct operation *first);
 /* The bytes that the route itself has allocated. */
 size_t route_size(const struct route *route);
 
-/* An output adds at most four operands, and the file and its unpacked form are two more. */
-enum { OPERANDS_PER_OUTPUT = 4, ROUTE_MAX_BUFFERS = OPERANDS_PER_OUTPUT * MAX_OUTPUTS + 2 + 4 };
+/* An output adds at most six operands, and the file and its unpacked form are two more. */
+enum { OPERANDS_PER_OUTPUT = 6, ROUTE_MAX_BUFFERS = OPERANDS_PER_OUTPUT * MAX_OUTPUTS + 2 + 4 };
 
 /* Lists all the buffers that it needs from the pool, and returns how many there are. */
 size_t route_list_buffers(struct route *route, struct buffer_need needs[ROUTE_MAX_BUFFERS]);

@@ -20,7 +20,8 @@ size_t route_size(const struct route *r)
     size_t size = r->source.profile_size + (r->gpu_source.header ? r->codec->gpu->header_size : 0);
     size += r->source.matrix_profile ? sizeof(struct matrix_profile) : 0;
     FOR_OUTPUTS (o, r)
-        size += sizeof *o + o->plan.step_count * sizeof *o->plan.steps;
+        for (const struct plan *pass = &o->plan; pass; pass = pass->previous)
+            size += sizeof *o + pass->step_count * sizeof *pass->steps;
     return size + r->count * sizeof *r->operations + r->operand_count * sizeof *r->operands;
 }
 

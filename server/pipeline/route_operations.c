@@ -135,6 +135,36 @@ static struct operand *add_pixels(struct route *r, const struct route_output *o)
     return add_operand(r, o->plan.output.size);
 }
 
+/* Returns the pixels that a plan's last pass reads. Outputs share the passes that are the same. */
+/* NOLINTNEXTLINE(misc-no-recursion): a plan has at most MAX_PASSES. */
+static struct operand *add_earlier_passes(struct route *r, struct operation last)
+{
+    struct operation op = last;
+    if (!(op.plan = last.plan->previous))
+        return last.input;
+    op.input = add_earlier_passes(r, op);
+    FOR_OPERATIONS (other, r) {
+        if (other->kind == OPERATION_STEPS && other->processor == op.processor &&
+            other->input == op.input && plan_same_pass(other->plan, op.plan) &&
+            decode_equal(&other->plan->decode, &op.plan->decode)) {
+            other->results |= op.results;
+            return other->output;
+        }
+    }
+    op.output = add_operand(r, op.plan->output.size);
+    return add_operation(r, op)->output;
+}
+
+static void add_steps(struct route *r, unsigned index, enum processor processor,
+                      struct operand *decoded)
+{
+    struct route_output *o = &r->outputs[index];
+    struct operation op = {OPERATION_STEPS, processor, decoded,
+                           o->body,         &o->plan,  .results = 1U << index};
+    op.input = add_earlier_passes(r, op);
+    add_operation(r, op);
+}
+
 static void add_encode(struct route *r, unsigned index, enum processor processor)
 {
     struct route_output *o = &r->outputs[index];
@@ -171,9 +201,7 @@ static void add_outputs(struct listing *l, unsigned first, unsigned sharers)
     for (enum processor processor = ON_CPU; processor <= ON_GPU; processor++)
         FOR_BITS (i, with_steps)
             if (l->on[i].steps == processor)
-                add_operation(r, (struct operation){OPERATION_STEPS, processor, decoded,
-                                                    r->outputs[i].body, &r->outputs[i].plan,
-                                                    .results = 1U << i});
+                add_steps(r, i, processor, decoded);
     for (int processor = ON_GPU; processor >= ON_CPU; processor--)
         FOR_BITS (i, encoded)
             if (l->on[i].encode == (enum processor)processor)

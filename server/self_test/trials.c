@@ -37,6 +37,11 @@ static const struct recipe {
      "warp=1.1,0.2,-9,0.05,0.7,-12,0.002,-0.001,1&width=150&height=99&format=raw&color=rgba", 0},
     {"10-bit frame", SMALL("p010"), NULL, "width=160&filter=area&format=raw", 0},
     {"16-bit grey frame", SMALL("gray16"), NULL, "src_window=999,55555&width=99&format=png", 0},
+    {"Bayer frame through a lens", SMALL("grbg16"), NULL,
+     "src_gains=1.5,1,2&src_curve=srgb&undistort=standard&distortion=-0.3,0.1,0.001,0"
+     "&camera_matrix=400,0,240,0,400,180,0,0,1&width=200&format=raw",
+     0},
+    {"NV12 result", SMALL("rgb"), NULL, "width=302&color=nv12&stride=320&format=raw", 0},
 };
 
 _Static_assert(COUNT_OF(recipes) == TRIAL_COUNT, "TRIAL_COUNT is the number of recipes");

@@ -102,6 +102,25 @@ static void size_setters(char **arguments)
     print_result(result_of(request, 0));
 }
 
+static void sensor_setters(char **arguments)
+{
+    const double k[] = {9, 0, 4, 0, 9, 4, 0, 0, 1};
+    pinpix_set_src_format(params, PINPIX_FRAME_GBRG16);
+    pinpix_set_src_gains(params, 2, 1, 1.5);
+    pinpix_set_src_curve(params, PINPIX_CURVE_SRGB);
+    pinpix_set_undistort(params, PINPIX_LENS_FISHEYE);
+    pinpix_set_camera_matrix(params, k, 9);
+    pinpix_set_distortion(params, k, 4);
+    pinpix_set_new_camera_matrix(params, (double[12]){1}, 12);
+    pinpix_set_rectify(params, k, 9);
+    pinpix_set_color(params, PINPIX_COLOR_I420);
+    pinpix_set_yuv_matrix(params, PINPIX_MATRIX_BT709);
+    pinpix_set_yuv_range(params, PINPIX_RANGE_FULL);
+    pinpix_set_stride(params, 64);
+    OK(pinpix_input_file(request, arguments[0]));
+    OK(pinpix_process(request, params));
+}
+
 static void empty_crops(char **arguments)
 {
     pinpix_set_preset(params, PINPIX_PRESET_CLIP);
@@ -314,6 +333,7 @@ const struct scenario http_scenarios[] = {
     {"every_setter", every_setter},
     {"warps", warps},
     {"size_setters", size_setters},
+    {"sensor_setters", sensor_setters},
     {"empty_crops", empty_crops},
     {"bad_values", bad_values},
     {"own_memory", own_memory},

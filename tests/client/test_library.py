@@ -19,6 +19,11 @@ EVERY_PARAMETER = (
     "&preset=yolox&gravity=0.25,1&clip=false"
 )
 SIZE_PARAMETERS = "preset=qwen-vl&short_side=30&multiple=4&min_area=16&max_area=256"
+SENSOR_PARAMETERS = (
+    "src_format=gbrg16&src_gains=2,1,1.5&src_curve=srgb&undistort=fisheye"
+    "&camera_matrix=9,0,4,0,9,4,0,0,1&distortion=9,0,4,0&new_camera_matrix=1,0,0,0,0,0,0,0,0,0,0,0"
+    "&rectify=9,0,4,0,9,4,0,0,1&color=i420&yuv_matrix=bt709&yuv_range=full&stride=64"
+)
 
 
 @pytest.fixture
@@ -59,12 +64,13 @@ def test_warnings_of_a_later_server(mock, photo):
 def test_every_parameter_has_a_typed_setter(server, mock, frame):
     described = server.get("/openapi.json").ok().json()["components"]["parameters"]
     part = f"--b\r\nPinpix-Stats: {STATS}\r\n\r\nrgb\r\n--b--\r\n".encode()
-    recorder = mock(reply(200, part, content_type='multipart/form-data; boundary="b"'), *[GOOD] * 3)
+    recorder = mock(reply(200, part, content_type='multipart/form-data; boundary="b"'), *[GOOD] * 4)
     check(recorder.url, "every_setter", frame)
     check(recorder.url, "size_setters", frame)
+    check(recorder.url, "sensor_setters", frame)
     check(recorder.url, "warps", frame)
     sent = [urlsplit(each[0]).query for each in recorder.seen[1:]]
-    assert sent[:2] == [EVERY_PARAMETER, SIZE_PARAMETERS]
+    assert sent[:3] == [EVERY_PARAMETER, SIZE_PARAMETERS, SENSOR_PARAMETERS]
     assert {name for name, _ in parse_qsl("&".join(sent))} == set(described)
 
 

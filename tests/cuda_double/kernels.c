@@ -67,8 +67,14 @@ static struct step_extent step_extent(const struct step *step)
         return (struct step_extent){
             MAX(axis_table_end(&step->resize.x), axis_table_end(&step->resize.y)),
             step->resize.intermediate + resize_intermediate_size(&step->resize, step->channels)};
+    case STEP_LENS:
+        return (struct step_extent){step->warp.mesh.table + mesh_table_size(&step->warp.mesh), 0};
+    case STEP_DEMOSAIC:
+        return (struct step_extent){
+            step->demosaic.curve ? step->demosaic.curve + BAYER_WHITE + 1 : 0, 0};
     case STEP_BILINEAR:
     case STEP_WARP:
+    case STEP_TO_YUV:
         return (struct step_extent){0};
     }
     violation("a kernel was given a step of no known kind");

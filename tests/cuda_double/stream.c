@@ -150,6 +150,19 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     return cudaSuccess;
 }
 
+cudaError_t cudaMemcpy2DAsync(void *dst, size_t dpitch, const void *src, size_t spitch,
+                              size_t width, size_t height, enum cudaMemcpyKind kind,
+                              cudaStream_t stream)
+{
+    if (width > dpitch || width > spitch)
+        violation("a copy's rows are longer than their pitch");
+    cudaError_t error = cudaSuccess;
+    for (size_t y = 0; y < height && !error; y++)
+        error = cudaMemcpyAsync((uint8_t *)dst + y * dpitch, (const uint8_t *)src + y * spitch,
+                                width, kind, stream);
+    return error;
+}
+
 struct fill {
     void *to;
     int value;

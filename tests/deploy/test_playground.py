@@ -200,7 +200,8 @@ def test_an_empty_field_shows_the_default_that_applies(page, server, fields):
         """, given)
         defaults = {name: text for name, text in shown.items()
                     if re.fullmatch(r"[\w.,]+", text) and text not in ("auto", "none", "tight")
-                    and name not in ("crop", "src_window")}
+                    and name not in ("crop", "src_window", "src_gains", "camera_matrix",
+                                     "distortion", "new_camera_matrix")}
         assert len(defaults) > 10
         want = server.process(FILE, **given).ok().body
         assert server.process(FILE, **given, **defaults).ok().body == want, (preset, defaults)

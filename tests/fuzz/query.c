@@ -48,12 +48,12 @@ static void check_plan(const struct plan *plan)
 {
     REQUIRE(!plan->pixel_count == !params_pictures(plan->params));
     REQUIRE(plan->pixel_count <= MAX_PIXELS);
-    REQUIRE(plan->source_end <= plan->decode.layout.size);
+    REQUIRE(plan->source_end <= plan->input.size);
     for (unsigned i = 0; i < plan->step_count; i++)
         check_step(&plan->steps[i], plan);
     if (plan->step_count && plan->table_size <= MAX_WRITTEN) {
         uint8_t *tables = filled(plan->table_size, 0);
-        plan_write_tables(plan, tables, axes_write);
+        plan_write_tables(plan, tables, &uncached_tables);
         free(tables);
     }
 }
@@ -71,7 +71,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         (!params.src_format || source_from_params(&source, &params, &err)) &&
         source_check_size(&source, MAX_PIXELS, &err) &&
         plan_make(&plan, &params, &source, MAX_PIXELS, &err))
-        check_plan(&plan);
+        for (const struct plan *pass = &plan; pass; pass = pass->previous)
+            check_plan(pass);
     else
         check_refusal(&err);
     plan_free(&plan);

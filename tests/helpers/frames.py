@@ -5,9 +5,9 @@ import numpy as np
 from reference import noise
 
 PACKED = {"gray": [0], "rgb": [0, 1, 2], "bgr": [2, 1, 0], "rgba": [0, 1, 2, 3],
-          "bgra": [2, 1, 0, 3]}
+          "bgra": [2, 1, 0, 3], "bgrx": [2, 1, 0, 3], "rgbx": [0, 1, 2, 3]}
 PLANAR = ("nv12", "nv21", "i420", "yv12", "p010")
-YUV = (*PLANAR, "yuyv", "uyvy")
+YUV = (*PLANAR, "yuyv", "uyvy", "yvyu")
 FORMATS = (*PACKED, "gray16", *YUV)
 LUMA_WEIGHTS = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722)}  # of red and of blue
 
@@ -33,7 +33,7 @@ def words(levels, scale):
 
 
 def yuv_planes(format, y, u, v):
-    if format in ("nv21", "yv12"):
+    if format in ("nv21", "yv12", "yvyu"):
         u, v = v, u
     if format in ("i420", "yv12"):
         return [y, u, v]
@@ -42,7 +42,7 @@ def yuv_planes(format, y, u, v):
         return [words(plane, 256) for plane in planes] if format == "p010" else planes
     y = np.pad(y, ((0, 0), (0, y.shape[1] % 2)))
     even, odd = y[:, ::2], y[:, 1::2]
-    cell = [even, u, odd, v] if format == "yuyv" else [u, even, v, odd]
+    cell = [u, even, v, odd] if format == "uyvy" else [even, u, odd, v]
     return [np.dstack(cell).reshape(len(y), -1)]
 
 
@@ -56,7 +56,7 @@ class Frame:
         self.params = {"src_format": format, "src_width": width, "src_height": height}
         samples = noise(width, height, 4, seed) if samples is None else samples
         if format in PACKED:
-            self.pixels = samples[..., : len(PACKED[format])]
+            self.pixels = samples[..., : len(format.rstrip("x")) if format != "gray" else 1]
             self.planes = [samples[..., PACKED[format]].reshape(height, -1)]
             return
         if format == "gray16":

@@ -3,8 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/cpu/bilinear.h"
-#include "backend/cpu/resize.h"
+#include "backend/cpu/own_steps.h"
 #include "reference/random_case.h"
 
 static const struct filters *filters;
@@ -13,16 +12,14 @@ static bool run(const struct random_case *test, unsigned seed, uint8_t *output)
 {
     const struct plan *plan = &test->plan;
     for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        const bool is_resize = step->kind == STEP_RESIZE;
-        const size_t size = (is_resize ? cpu_resize_scratch_size : cpu_bilinear_scratch_size)(step);
+        const size_t size = own_step_scratch_size(step);
         uint8_t *scratch = malloc(size);
         if (!scratch)
             return false;
         memset(scratch, (int)seed, size);
-        (is_resize ? cpu_resize
-                   : cpu_bilinear)(filters, step,
-                                   &(struct step_memory){test->source, plan->decode.layout.size,
-                                                         test->tables, output, scratch, NULL});
+        own_step_run(filters, step,
+                     &(struct step_memory){test->source, plan->input.size, test->tables, output,
+                                           scratch, NULL});
         free(scratch);
     }
     return true;
@@ -31,11 +28,11 @@ static bool run(const struct random_case *test, unsigned seed, uint8_t *output)
 int main(int argc, char **argv)
 {
     filters = &filters_c;
-    const int plain = random_case_main("plain", RESIZES, argc, argv, run);
+    const int plain = random_case_main("plain", ALL_BUT_WARPS, argc, argv, run);
     filters = filters_best();
     if (filters == &filters_c) {
         puts("vector: 0 passed, 0 failed, 1 skipped");
         return plain;
     }
-    return random_case_main(filters->name, RESIZES, argc, argv, run) | plain;
+    return random_case_main(filters->name, ALL_BUT_WARPS, argc, argv, run) | plain;
 }

@@ -63,6 +63,12 @@ static void add_frame(struct generator *g, int width, int height)
     add(g, "&src_format=%s&src_width=%d&src_height=%d", format, width, height);
     if (strcmp(format, "gray16") == 0)
         add(g, "&src_window=%s", PICK(g, "0,65535", "0,4095", "20000,50000", "32767,32768"));
+    if (strstr(format, "gg") || strstr(format, "rbg") || strstr(format, "brg")) {
+        add(g, "%s",
+            PICK(g, "", "", "&src_window=16,200", "&src_window=256,65000", "&src_window=7,8"));
+        add(g, "%s", PICK(g, "", "&src_gains=1.9,1,1.4", "&src_gains=16,0.001,0.7"));
+        add(g, "&src_curve=%s", PICK(g, "none", "srgb"));
+    }
     add(g, "&src_matrix=%s", PICK(g, "bt601", "bt601", "bt709"));
     add(g, "&src_range=%s", PICK(g, "limited", "full"));
 
@@ -146,6 +152,18 @@ static void add_warps(struct generator *g, bool tensor)
     }
 }
 
+/* From lenses that need every pixel as a node, to those that take the coarsest mesh. */
+static void add_lens(struct generator *g, int width, int height)
+{
+    const double focal = ldexp(MAX(width, height), random_int(g, -2, 5));
+    add(g, "&undistort=%s&camera_matrix=%g,0,%d,0,%g,%d,0,0,1", PICK(g, "standard", "fisheye"),
+        focal, width / 2, 1.1 * focal, height / 3);
+    for (int i = 0; i < 4; i++)
+        add(g, "%s%.4g", i ? "," : "&distortion=", matrix_entry(g, 0.3));
+    add(g, "%s",
+        PICK(g, "", "&rectify=1,0.1,0,-0.1,1,0,0,0,1", "&rectify=0.8,0,0.6,0,1,0,-0.6,0,0.8"));
+}
+
 static void add_output(struct generator *g, bool tensor)
 {
     add(g, "&antialias=%d&background=%06x", g->state >> 60 > 4,
@@ -156,11 +174,24 @@ static void add_output(struct generator *g, bool tensor)
         add(g, "&color=%s", PICK(g, "auto", "auto", "gray", "rgb"));
         return;
     }
+    if (g->kinds != WARPS_ALONE && one_in(g, 2)) { /* most of these are refused, for an odd side */
+        add(g, "&format=raw&color=%s", PICK(g, "nv12", "i420"));
+        add(g, "%s", PICK(g, "", "&stride=418", "&yuv_matrix=bt709", "&yuv_range=full&stride=401"));
+        return;
+    }
     add(g, "&format=%s", PICK(g, "raw", "npy"));
     add(g, "&color=%s", PICK(g, "gray", "rgb", "bgr", "rgba", "rgba"));
     add(g, "&layout=%s", PICK(g, "hwc", "chw"));
     if (one_in(g, 2))
         add(g, "&dtype=%s&mean=0.45&std=0.23", PICK(g, "f16", "f32"));
+}
+
+static void drop_last_pass(struct plan *plan)
+{
+    struct plan *previous = plan->previous;
+    free(plan->steps);
+    *plan = *previous;
+    free(previous);
 }
 
 /* False if the parameters are invalid, such as a crop outside the image, or need no step. */
@@ -184,13 +215,20 @@ static bool try_plan(struct generator *g)
         add_warps(g, tensor);
     else
         add_geometry(g, width, height, tensor);
+    if (g->kinds != WARPS_ALONE && one_in(g, 5))
+        add_lens(g, width, height);
     add_output(g, tensor);
 
     struct error err;
     const size_t max_intermediate = (size_t)16 * g->longest * g->longest + MIB;
     if (query_plan(&t->plan, &t->params, is_frame ? NULL : &file, t->query, &err) &&
-        t->plan.step_count && t->plan.intermediate_size < max_intermediate)
-        return true;
+        t->plan.step_count) {
+        while (t->plan.previous && g->kinds != WARPS_ALONE &&
+               random_int(g, 1, 3) > (t->plan.steps->kind == STEP_TO_YUV ? 2 : 1))
+            drop_last_pass(&t->plan);
+        if (t->plan.intermediate_size < max_intermediate)
+            return true;
+    }
     plan_free(&t->plan);
     return false;
 }
@@ -212,12 +250,12 @@ void random_case_make(struct random_case *t, enum case_kinds kinds, unsigned see
     /* Black and white noise makes the filters overshoot the most. */
     const struct plan *plan = &t->plan;
     const bool black_and_white = one_in(&g, 3);
-    t->source = allocate(plan->decode.layout.size, 0);
-    for (size_t i = 0; i < plan->decode.layout.size; i++)
+    t->source = allocate(plan->input.size, 0);
+    for (size_t i = 0; i < plan->input.size; i++)
         t->source[i] = (uint8_t)(black_and_white ? random_bits(&g) % 2 * 255 : random_bits(&g));
 
     t->tables = allocate(plan->table_size, 0);
-    plan_write_tables(plan, t->tables, axes_write);
+    plan_write_tables(plan, t->tables, &uncached_tables);
 
     uint8_t *scratch = allocate(plan->intermediate_size, 0);
     t->expected = allocate(plan->output.size, OUTPUT_FILLER);
@@ -248,8 +286,8 @@ static bool try_one(enum case_kinds kinds, unsigned seed, int longest, random_ca
         same++;
     if (!ran || same < size)
         printf("seed %u, a %dx%d source of pixel format %d, %s: %s at byte %zu of %zu\n", seed,
-               t.plan.decode.layout.width, t.plan.decode.layout.height, t.plan.decode.layout.format,
-               t.query, ran ? "differs" : "failed", same, size);
+               t.plan.input.width, t.plan.input.height, t.plan.input.format, t.query,
+               ran ? "differs" : "failed", same, size);
     free(output);
     random_case_free(&t);
     return ran && same == size;

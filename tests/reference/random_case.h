@@ -15,12 +15,13 @@ struct random_case {
     char query[1024];
     struct params params;
     struct plan plan;
-    uint8_t *source; /* plan.decode.layout.size bytes */
+    uint8_t *source; /* plan.input.size bytes */
     uint8_t *tables;
     uint8_t *expected; /* plan.output.size bytes */
 };
 
-enum case_kinds { RESIZES, WARPS_ALONE, ALL_STEPS };
+/* A case is one pass of a plan. */
+enum case_kinds { ALL_BUT_WARPS, WARPS_ALONE, ALL_STEPS };
 
 /* `longest` limits the sides of most images. A few are far longer, and at most 3 pixels thick. */
 void random_case_make(struct random_case *test, enum case_kinds kinds, unsigned seed, int longest);

@@ -124,17 +124,79 @@ static void run_bilinear(const struct step *step, const struct reference_memory 
                                        bilinear_column_taps(across, x), bilinear_taps(down, y)));
 }
 
+static struct point warp_position(const struct step *step, const uint8_t *tables, int x, int y)
+{
+    const struct warp_map *warp = &step->warp;
+    const struct mesh *mesh = &warp->mesh;
+    if (step->kind == STEP_WARP)
+        return warp->is_perspective
+                   ? warp_project(warp, x, y)
+                   : warp_add(warp, warp_column_term(warp, x), warp_row_term(warp, y));
+
+    struct mesh_node nodes[4];
+    for (int i = 0; i < 4; i++)
+        nodes[i] = mesh_blend(mesh_row(mesh, tables, y) + (x >> mesh->shift) + i, mesh->columns,
+                              mesh_weights_at(mesh, tables, y));
+    return warp_interpolate(warp, nodes, mesh_weights_at(mesh, tables, x));
+}
+
 static void run_warp(const struct step *step, const struct reference_memory *memory)
 {
     const struct pixel_reader reader = step_reader(step, memory->source, memory->source_begin);
     const struct warp_map *warp = &step->warp;
     for (int y = 0; y < step->target.picture.height; y++) {
         for (int x = 0; x < step->target.picture.width; x++) {
-            const struct point at = warp->is_perspective ? warp_project(warp, x, y)
-                                                         : warp_add(warp, warp_column_term(warp, x),
-                                                                    warp_row_term(warp, y));
+            const struct point at = warp_position(step, memory->tables, x, y);
             write_pixel(step, memory, x, y,
                         warp_pixel(warp, &reader, step->source.layout.format, step->channels, at));
+        }
+    }
+}
+
+static uint16_t read_light(const struct step *step, const struct reference_memory *memory, int x,
+                           int y)
+{
+    const struct layout *layout = &step->source.layout;
+    const struct point at = {bayer_reflect(x, layout->width), bayer_reflect(y, layout->height)};
+    const uint8_t *row = memory->source + (layout->planes[0].offset +
+                                           at.y * layout->planes[0].pitch - memory->source_begin);
+    return bayer_light(bayer_level(row, format_describe(layout->format).bits / 8, at.x),
+                       step->demosaic.black, step->demosaic.gains[at.y % 2][at.x % 2]);
+}
+
+static void run_demosaic(const struct step *step, const struct reference_memory *memory)
+{
+    const struct demosaic *d = &step->demosaic;
+    for (int y = 0; y < step->target.height; y++) {
+        for (int x = 0; x < step->target.width; x++) {
+            uint16_t lights[3][3];
+            for (int i = 0; i < 9; i++)
+                lights[i / 3][i % 3] = read_light(step, memory, x + i % 3 - 1, y + i / 3 - 1);
+            const struct bayer_sums sums = bayer_interpolate(
+                &lights[0][1], &lights[1][1], &lights[2][1], bayer_is_green(d, x, y));
+            write_pixel(step, memory, x, y,
+                        bayer_pixel(sums, bayer_row_has_red(d, y),
+                                    d->curve ? memory->tables + d->curve : NULL));
+        }
+    }
+}
+
+static void run_to_yuv(const struct step *step, const struct reference_memory *memory)
+{
+    const size_t pitch = step->source.layout.planes[0].pitch;
+    const bool is_planar = step->to_yuv.is_planar;
+    for (int pair = 0; pair < step->source.region.height / 2; pair++) {
+        const struct yuv_rows rows = yuv_rows_for(&step->to_yuv, pair);
+        for (int x = 0; x < step->source.region.width; x += 2) {
+            const uint8_t *upper = memory->source + 2 * pair * pitch + 3 * x;
+            const struct yuv_cell cell =
+                yuv_convert(&step->to_yuv.matrix, upper, upper + pitch, 3, 1);
+            for (int i = 0; i < 4; i++)
+                put_pixel(step, memory, x + i % 2, rows.y[i / 2],
+                          (struct pixel){{cell.y[i / 2][i % 2]}});
+            put_pixel(step, memory, is_planar ? x / 2 : x, rows.u, (struct pixel){{cell.u}});
+            put_pixel(step, memory, is_planar ? x / 2 : x + 1, is_planar ? rows.v : rows.u,
+                      (struct pixel){{cell.v}});
         }
     }
 }
@@ -153,7 +215,14 @@ void reference_run(const struct step *step, const struct reference_memory *memor
         run_bilinear(step, memory);
         break;
     case STEP_WARP:
+    case STEP_LENS:
         run_warp(step, memory);
+        break;
+    case STEP_DEMOSAIC:
+        run_demosaic(step, memory);
+        break;
+    case STEP_TO_YUV:
+        run_to_yuv(step, memory);
         break;
     }
 }

@@ -17,8 +17,8 @@ static bool run(const struct random_case *test, unsigned seed, uint8_t *output)
         assert_non_null(scratch);
         memset(scratch, (int)seed, cpu_warp_scratch_size(step));
         ok &= cpu_warp(step,
-                       &(struct step_memory){test->source, plan->decode.layout.size, test->tables,
-                                             output, scratch, NULL},
+                       &(struct step_memory){test->source, plan->input.size, test->tables, output,
+                                             scratch, NULL},
                        &err);
         free(scratch);
     }

@@ -52,7 +52,7 @@ static bool run(const struct random_case *test)
     struct standalone s;
     if (!standalone_open(&s, backend, pool, plan, 3, &err))
         return false;
-    memcpy(s.input.buffer->data + 3, test->source, plan->decode.layout.size);
+    memcpy(s.input.buffer->data + 3, test->source, plan->input.size);
     const bool ok = standalone_run(&s, backend, 0, &err);
     stats = s.op.stats;
     const size_t begin = plan_output_begin(plan);

@@ -101,7 +101,7 @@ static uint8_t *new_tables(void)
 {
     uint8_t *tables = calloc(1, plan.table_size);
     require(tables);
-    plan_write_tables(&plan, tables, axes_write);
+    plan_write_tables(&plan, tables, &uncached_tables);
     return tables;
 }
 

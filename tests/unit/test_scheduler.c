@@ -65,7 +65,7 @@ static bool submit_by(double deadline, unsigned seed)
                            &err));
     require(standalone_open(&r->steps, backend, pool, &t->plan, 0, &err));
     if (seed)
-        memcpy(r->steps.input.buffer->data, t->source, t->plan.decode.layout.size);
+        memcpy(r->steps.input.buffer->data, t->source, t->plan.input.size);
     require(backend_prepare(backend, &r->steps.chain, &err));
     r->task.chain = r->steps.chain;
 

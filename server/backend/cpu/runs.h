@@ -95,7 +95,7 @@ PIXEL_FN void run_read(const struct step *step, const struct run *run, uint8_t *
         break;
 #include "common/pixel_format_table.h"
 #undef PIXEL_FORMAT
-    case PIXEL_NONE:
+    default:
         break;
     }
 }

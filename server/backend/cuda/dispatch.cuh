@@ -27,7 +27,7 @@ __device__ __forceinline__ void with_format(pixel_format format, Body body)
         break;
 #include "common/pixel_format_table.h"
 #undef PIXEL_FORMAT
-    case PIXEL_NONE:
+    default:
         break;
     }
 }

@@ -37,13 +37,16 @@ struct gpu_step {
 /*
  * Steps that run the same kernels share their launches, and a kernel set is the number of such a
  * group. A resize has a set for each of 1, 3 and 4 channels, on bytes and on wide samples, a
- * bilinear step for 1 and 3 channels, and a warp for 1, 3 and 4. A batch launches its sets in
- * ascending order.
+ * bilinear step for 1 and 3 channels, and a warp or a lens for 1, 3 and 4. A batch launches its
+ * sets in ascending order.
  */
 enum {
     RESIZE_KERNEL_SETS = 6,
-    BILINEAR_KERNEL_SETS = 2,
-    KERNEL_SETS = RESIZE_KERNEL_SETS + BILINEAR_KERNEL_SETS + 3
+    FIRST_BILINEAR_SET = RESIZE_KERNEL_SETS,
+    FIRST_WARP_SET = FIRST_BILINEAR_SET + 2,
+    DEMOSAIC_SET = FIRST_WARP_SET + 3,
+    TO_YUV_SET,
+    KERNEL_SETS
 };
 
 static inline int kernel_set(const struct step *step)
@@ -52,9 +55,14 @@ static inline int kernel_set(const struct step *step)
     case STEP_RESIZE:
         return step->channels / 2 * 2 + step->resize.wide;
     case STEP_BILINEAR:
-        return RESIZE_KERNEL_SETS + step->channels / 2;
+        return FIRST_BILINEAR_SET + step->channels / 2;
     case STEP_WARP:
-        return RESIZE_KERNEL_SETS + BILINEAR_KERNEL_SETS + step->channels / 2;
+    case STEP_LENS:
+        return FIRST_WARP_SET + step->channels / 2;
+    case STEP_DEMOSAIC:
+        return DEMOSAIC_SET;
+    case STEP_TO_YUV:
+        return TO_YUV_SET;
     }
     abort();
 }

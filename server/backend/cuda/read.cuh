@@ -271,7 +271,7 @@ __device__ __forceinline__ void read_source(Tile<Channels, Wide> &tile, uint4 *r
         break;
 #include "common/pixel_format_table.h"
 #undef PIXEL_FORMAT
-        case PIXEL_NONE:
+        default:
             break;
         }
     }

@@ -1,7 +1,9 @@
 /* Launches steps: the kernels of their kind, and then the padding, which all kinds share. */
 #include "backend/cuda/bilinear.cuh"
+#include "backend/cuda/demosaic.cuh"
 #include "backend/cuda/resize.cuh"
 #include "backend/cuda/step_grid.cuh"
+#include "backend/cuda/to_yuv.cuh"
 #include "backend/cuda/warp.cuh"
 #include "backend/cuda/write.cuh"
 
@@ -57,7 +59,14 @@ cudaError_t launch_steps(const gpu_step *host, const gpu_step *device, unsigned 
         launch_bilinears(launch, host, count);
         break;
     case STEP_WARP:
+    case STEP_LENS:
         launch_warps(launch, host, count);
+        break;
+    case STEP_DEMOSAIC:
+        launch_demosaics(launch, host, count);
+        break;
+    case STEP_TO_YUV:
+        launch_to_yuvs(launch, host, count);
         break;
     }
     launch_padding(launch, host, count);
@@ -66,7 +75,7 @@ cudaError_t launch_steps(const gpu_step *host, const gpu_step *device, unsigned 
 
 cudaError_t load_step_kernels(void)
 {
-    cudaError_t error = load_kernels({fill_padding});
+    cudaError_t error = load_kernels({fill_padding, demosaic_strips, make_yuv});
     error = error ? error : load_resize_kernels();
     error = error ? error : load_bilinear_kernels();
     return error ? error : load_warp_kernels();

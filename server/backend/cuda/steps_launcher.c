@@ -1,6 +1,6 @@
-/* The host's side of the kernels that resize and warp. */
+/* The host's side of the kernels that run steps. */
 #include "backend/cuda/launcher.h"
-#include "backend/tap_cache.h"
+#include "backend/table_cache.h"
 
 static struct device_needs needs(const struct operation *op)
 {
@@ -16,7 +16,7 @@ static struct device_needs needs(const struct operation *op)
 static bool prepare(struct operation *op, uint8_t *tables, struct error *err)
 {
     (void)err;
-    plan_write_tables(op->plan, tables, tap_cache_write_for_device);
+    plan_write_tables(op->plan, tables, &cached_tables_for_device);
     return true;
 }
 

@@ -143,6 +143,22 @@ static bool queue_kernels(struct gpu_stream *stream, unsigned *launches, struct 
     return true;
 }
 
+/* The bytes between a result's rows must stay as they are. */
+static bool copy_output(const struct gpu_stream *stream, const struct chain *chain,
+                        const struct operation *op, struct error *err)
+{
+    const struct operand *output = op->output;
+    struct plane p;
+    if (op->kind != OPERATION_STEPS || !is_copied(output) || !plan_padded_plane(op->plan, 0, &p))
+        return copy_operand(stream, chain, output, output->on_gpu.used, err);
+    for (unsigned i = 0; plan_padded_plane(op->plan, i, &p); i++)
+        if (!CALL(cudaMemcpy2DAsync, (uint8_t *)output->bytes.data + p.offset, p.pitch,
+                  scratch_address(chain, output, p.offset), p.pitch, p.row_bytes, p.rows,
+                  cudaMemcpyDefault, stream->handle))
+            return false;
+    return true;
+}
+
 /* The size of an encoded file is not known yet, so finish_item() copies that. */
 static bool queue_copies_to_host(struct gpu_stream *stream, struct error *err)
 {
@@ -150,7 +166,7 @@ static bool queue_copies_to_host(struct gpu_stream *stream, struct error *err)
     FOR_CHAINS (c, stream)
         FOR_OPERATIONS (op, *c)
             if (ok && op->kind != OPERATION_ENCODE)
-                ok = copy_operand(stream, *c, op->output, op->output->on_gpu.used, err);
+                ok = copy_output(stream, *c, op, err);
     return ok && mark_end_of(stream, STAGE_D2H, err);
 }
 

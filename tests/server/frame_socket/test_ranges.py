@@ -72,6 +72,18 @@ def test_a_result_fills_its_range_and_nothing_else(server, client, kind, offset,
     assert (reply["body"], reply["bytes"]["sent"]) == (b"", len(expected))
 
 
+@pytest.mark.parametrize("color", ["nv12", "i420"])
+def test_the_padding_of_a_yuv_result_is_left_alone(server, client, color):
+    params = dict(LAYOUT, crop=[(0, 0, 9, 9), (5, 5, 30, 20)], width=20, height=6, fit="fill",
+                  format="raw", color=color, stride=32, filter="area")
+    expected = server.process(BODY, **params).ok().body
+    is_pixel = server.process(b"\x80" * len(BODY), **params).ok().body
+    number, memory = client.share(GUARD * (3 + len(expected)))
+    reply = client.process(params, whole(client, BODY), (number, 3, len(expected)))
+    assert memory[3:] == bytes(e if p else GUARD[0] for e, p in zip(expected, is_pixel))
+    assert reply["bytes"]["host_copied"] == 0
+
+
 def test_the_stats_count_the_copies_of_files(server, client):
     target = whole(client, bytes(1 << 16))
     tensor = client.process(TENSOR, whole(client, JPEG), target)

@@ -19,7 +19,7 @@ def test_a_body_much_longer_than_its_frame(server, route, how):
 
     post(149).ok()
     post(150).refused(400, "bad_parameter", "has 100 bytes", "fits nv12, i420, nv21, yv12:")
-    post(200).refused(400, "bad_parameter", "fits yuyv, uyvy, gray16:")
+    post(200).refused(400, "bad_parameter", "fits yuyv, uyvy, gray16, yvyu, rggb16,")
     post(100000).refused(400, "bad_parameter", "has 100000", "no format")
     post(300, "&src_stride=10").ok()
     post(300, "&src_offset=0").ok()

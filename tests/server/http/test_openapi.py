@@ -71,7 +71,7 @@ def test_the_manual_has_a_row_for_each_parameter():
     manual = (ROOT / "docs" / "api.md").read_text()
     tables = "".join(re.findall(r"^\| Parameter \|.*\n((?:\|.*\n)+)", manual, re.M))
     first_cells = "".join(re.findall(r"^\|([^|]*)", tables, re.M))
-    assert sorted(re.findall(r"`(\w+)`", first_cells)) == sorted(TABLE)
+    assert set(re.findall(r"`(\w+)`", first_cells)) == set(TABLE)
 
 
 def test_it_has_the_routes_and_their_methods(start, tmp_path, api):

@@ -98,7 +98,7 @@ def test_unknown_parameters(server, query, word):
     ("w", "width"), ("h", "height"), ("q", "quality"), ("widht", "width"), ("heigth", "height"),
     ("fmt", "format"), ("bg", "background"), ("colour", "color"), ("rotation", "rotate"),
     ("FLIP", "flip"), ("src-width", "src_width"), ("srcFormat", "src_format"),
-    ("stride", "src_stride"), (" fit", "fit"), ("url", None), ("x" * 31, None), ("", None),
+    ("offset", "src_offset"), (" fit", "fit"), ("url", None), ("x" * 31, None), ("", None),
 ])
 def test_an_unknown_name_gets_the_nearest(server, typed, meant):
     message = f"unknown parameter '{typed}'" + (f"; did you mean '{meant}'?" if meant else "")

@@ -22,6 +22,8 @@ every_yuv_format = pytest.mark.parametrize("format", YUV)
     ("yv12", (72, 64), cv2.COLOR_YUV2RGB_YV12),
     ("yuyv", (48, 64, 2), cv2.COLOR_YUV2RGB_YUYV),
     ("uyvy", (48, 64, 2), cv2.COLOR_YUV2RGB_UYVY),
+    ("yvyu", (48, 64, 2), cv2.COLOR_YUV2RGB_YVYU),
+    ("bgrx", (48, 64, 4), cv2.COLOR_BGRA2RGB),
     ("bgr", (48, 64, 3), cv2.COLOR_BGR2RGB),
     ("gray", (48, 64), cv2.COLOR_GRAY2RGB),
 ])

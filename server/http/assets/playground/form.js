@@ -1,6 +1,6 @@
 // The form: a field for each of the server's parameters, in groups that show one at a time.
 import {$, element, note} from "dom.js";
-import {defaultOf, parameters} from "parameters.js";
+import {applies, defaultOf, parameters} from "parameters.js";
 
 /** @typedef {import("parameters.js").Parameter} Parameter */
 /** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control */
@@ -87,7 +87,8 @@ export function build() {
 /** @returns {import("parameters.js").Values} */
 export function values() {
   const entries = [...controls].map(([name, control]) => [name, control.value.trim()]);
-  return Object.fromEntries(entries.filter(([, text]) => text));
+  const filled = Object.fromEntries(entries.filter(([, text]) => text));
+  return Object.fromEntries(Object.entries(filled).filter(([name]) => applies(filled, name)));
 }
 
 /** @param {import("parameters.js").Values} changes */
@@ -102,6 +103,7 @@ function redraw() {
   for (const [name, control] of controls) {
     const unset = defaultOf(current, name);
     control.classList.toggle("set", name in current);
+    control.closest(".field").toggleAttribute("hidden", !applies(current, name));
     if (control instanceof HTMLSelectElement) control.options[0].text = `(${unset})`;
     else control.placeholder = unset;
     if (control instanceof HTMLTextAreaElement) control.parentElement.dataset.text = control.value || unset;

@@ -31,6 +31,28 @@ export async function loadParameters() {
   }
 }
 
+/** @param {Values} values */
+export function wantsYuv(values) {
+  return ["nv12", "i420"].includes(values.color);
+}
+
+/**
+ * False for a field that only counts together with another's value, which is not chosen.
+ * @type {(values: Values, name: string) => boolean}
+ */
+export function applies(values, name) {
+  switch (name) {
+  case "src_gains": case "src_curve":
+    return /^(rggb|bggr|grbg|gbrg)/.test(values.src_format ?? "");
+  case "camera_matrix": case "distortion": case "new_camera_matrix": case "rectify":
+    return "undistort" in values;
+  case "yuv_matrix": case "yuv_range": case "stride":
+    return wantsYuv(values);
+  default:
+    return true;
+  }
+}
+
 const UNUSED = "none";
 
 /**
@@ -58,7 +80,7 @@ export function defaultOf(values, name) {
   case "multiple": case "min_area": case "max_area":
     return presets[values.preset] && !hasBox() ? usual : UNUSED;
   case "color": case "dtype": case "layout":
-    return isTensor() ? usual : placeholder;
+    return isTensor() && !wantsYuv(values) ? usual : placeholder;
   case "mean": case "std":
     if (!isTensor() || effective("dtype") === "u8") return UNUSED;
     return effective("color") === "bgr" ? usual.split(",").reverse().join(",") : usual;

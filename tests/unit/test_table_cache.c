@@ -1,7 +1,7 @@
-/* The tap cache gives what axis_write() gives, whatever it has had to forget. */
+/* The table cache gives what axis_write() gives, whatever it has had to forget. */
 #include "unit/unit.h"
 
-#include "backend/tap_cache.h"
+#include "backend/table_cache.h"
 
 static struct axis whole_axis(int inputs, int outputs, enum filter filter, bool antialias,
                               bool enlarging, size_t *table_size)
@@ -27,7 +27,7 @@ static void check_axis(int inputs, int outputs, enum filter filter, bool antiali
     axis_write(&axis, expected);
     memset(found, 0xa5, size);
     const struct axis_list list = {1, {&axis}};
-    (inputs % 2 ? tap_cache_write : tap_cache_write_for_device)(&list, found);
+    (inputs % 2 ? cached_tables.axes : cached_tables_for_device.axes)(&list, found);
     require(memcmp(found, expected, size) == 0);
 }
 
@@ -64,7 +64,7 @@ TEST(a_list_may_mix_cached_and_new_axes)
         memset(expected, 0xa5, size);
         memset(found, 0xa5, size);
         axes_write(&list, expected);
-        (i % 2 ? tap_cache_write : tap_cache_write_for_device)(&list, found);
+        (i % 2 ? cached_tables.axes : cached_tables_for_device.axes)(&list, found);
         require(memcmp(found, expected, size) == 0);
     }
 }
