@@ -101,11 +101,12 @@ PARAM(PARAM_ICC, icc, TYPE_CHOICE, DEFAULT(ICC_KEEP),
                      "the pixels; drop ignores the profile.")
 
 PARAM(PARAM_DTYPE, dtype, TYPE_CHOICE, DEFAULT(DTYPE_U8),
-      CHOICES({"u8", DTYPE_U8}, {"f16", DTYPE_F16}, {"f32", DTYPE_F32},
+      CHOICES({"u8", DTYPE_U8}, {"f16", DTYPE_F16}, {"f32", DTYPE_F32}, {"u16", DTYPE_U16},
               {"uint8", DTYPE_U8}, {"float16", DTYPE_F16}, {"float32", DTYPE_F32},
-              {"fp16", DTYPE_F16}, {"fp32", DTYPE_F32}),
+              {"fp16", DTYPE_F16}, {"fp32", DTYPE_F32}, {"uint16", DTYPE_U16}),
       .playground = {"Tensor", 1},
-      .description = "For raw and npy. Floats are (value/255 - mean) / std.")
+      .description = "For raw and npy. Floats are (value/255 - mean) / std. u16 gives a grey source's "
+                     "own levels.")
 
 PARAM(PARAM_LAYOUT, layout, TYPE_CHOICE, DEFAULT(ORDER_HWC),
       CHOICES({"hwc", ORDER_HWC}, {"chw", ORDER_CHW}, {"nhwc", ORDER_HWC}, {"nchw", ORDER_CHW}),
@@ -279,4 +280,14 @@ PARAM(PARAM_YUV_RANGE, yuv_range, TYPE_CHOICE, DEFAULT(RANGE_LIMITED),
 PARAM(PARAM_STRIDE, stride, TYPE_INTEGER, RANGE(2, 1 << 20),
       .playground = {"Tensor", 8}, .placeholder = "tight",
       .description = "Bytes from one luma row of an nv12 or i420 result to the next.")
+
+PARAM(PARAM_BIT_DEPTH, bit_depth, TYPE_CHOICE, CHOICES({"8", 8}, {"16", 16}),
+      .playground = {"Output", 10},
+      .description = "For PNG. By default 16 for a grey source of over 8 bits without src_window.")
+
+PARAM(PARAM_PALETTE, palette, TYPE_CHOICE, DEFAULT(PALETTE_COLORS),
+      CHOICES({"colors", PALETTE_COLORS}, {"index", PALETTE_INDEX}, {"colours", PALETTE_COLORS}),
+      .playground = {"Output", 11},
+      .description = "index reads a palette file's numbers as grey levels, as a mask needs. The "
+                     "filter is then nearest.")
 /* clang-format on */

@@ -16,10 +16,11 @@ enum filter { FILTER_LANCZOS, FILTER_CUBIC, FILTER_LINEAR, FILTER_AREA, FILTER_N
 enum color { COLOR_AUTO, COLOR_GRAY, COLOR_RGB, COLOR_BGR, COLOR_RGBA, COLOR_NV12, COLOR_I420 };
 enum flip { FLIP_NONE, FLIP_H, FLIP_V };
 enum icc { ICC_KEEP, ICC_SRGB, ICC_DROP };
-enum dtype { DTYPE_U8, DTYPE_F16, DTYPE_F32 };
+enum dtype { DTYPE_U8, DTYPE_F16, DTYPE_F32, DTYPE_U16 };
 enum order { ORDER_HWC, ORDER_CHW };
 enum matrix { MATRIX_BT601, MATRIX_BT709 };
 enum range { RANGE_LIMITED, RANGE_FULL };
+enum palette_use { PALETTE_COLORS, PALETTE_INDEX };
 enum curve { CURVE_NONE, CURVE_SRGB };
 enum lens_model { LENS_NONE, LENS_STANDARD, LENS_FISHEYE };
 
@@ -92,7 +93,7 @@ struct params {
     int subsampling, progressive, lossless;
     int max_wait;
     int preset, short_side, multiple, clip, min_area, max_area;
-    int src_curve, undistort, yuv_matrix, yuv_range, stride;
+    int src_curve, undistort, yuv_matrix, yuv_range, stride, bit_depth, palette;
     struct numbers gravity;
     struct numbers mean, std, src_stride, src_offset, src_window, src_gains;
     struct numbers camera_matrix, distortion, new_camera_matrix, rectify;
@@ -200,6 +201,11 @@ static inline bool params_has(const struct params *params, enum param param)
 static inline int color_alpha(int color)
 {
     return 255 - (int)((unsigned)color >> 24);
+}
+
+static inline bool params_want_floats(const struct params *params)
+{
+    return params->dtype == DTYPE_F16 || params->dtype == DTYPE_F32;
 }
 
 /* Whether the result is a frame for a video encoder. */

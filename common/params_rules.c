@@ -114,7 +114,8 @@ static enum param format_conflict(const struct params *p, struct error *err)
     if (p->color == COLOR_BGR)
         return CONFLICT(PARAM_COLOR, "color=bgr needs format=raw or format=npy");
     if (p->dtype != DTYPE_U8)
-        return CONFLICT(PARAM_DTYPE, "a float dtype needs format=raw or format=npy");
+        return CONFLICT(PARAM_DTYPE, "%s dtype needs format=raw or format=npy",
+                        params_want_floats(p) ? "a float" : "a 16-bit");
     if (p->layout != ORDER_HWC)
         return CONFLICT(PARAM_LAYOUT, "layout=chw needs format=raw or format=npy");
     return NO_CONFLICT;
@@ -148,10 +149,30 @@ static enum param yuv_conflict(const struct params *p, struct error *err)
     return NO_CONFLICT;
 }
 
+/* These parameters ask for a source's own numbers. */
+static enum param levels_conflict(const struct params *p, struct error *err)
+{
+    const bool is_index = p->palette == PALETTE_INDEX, is_u16 = p->dtype == DTYPE_U16;
+    const char *color = param_value_name(PARAM_COLOR, p->color);
+    if (is_u16 && p->color != COLOR_GRAY)
+        return CONFLICT(PARAM_DTYPE, "dtype=u16 has one channel, and contradicts color=%s", color);
+    if (is_u16 && p->src_window.count)
+        return CONFLICT(PARAM_SRC_WINDOW,
+                        "src_window contradicts dtype=u16, which keeps the levels");
+    if (is_index && p->color != COLOR_GRAY)
+        return CONFLICT(PARAM_COLOR, "color=%s contradicts palette=index, which gives grey", color);
+    if (is_index && p->filter != FILTER_NEAREST)
+        return CONFLICT(PARAM_FILTER, "filter=%s contradicts palette=index, which needs nearest",
+                        param_value_name(PARAM_FILTER, p->filter));
+    if (p->bit_depth == 16 && p->format != FORMAT_AUTO && p->format != FORMAT_PNG)
+        return CONFLICT(PARAM_BIT_DEPTH, "bit_depth=16 needs format=png");
+    return NO_CONFLICT;
+}
+
 static enum param dtype_conflict(const struct params *p, struct error *err)
 {
     const enum param param = params_has(p, PARAM_MEAN) ? PARAM_MEAN : PARAM_STD;
-    if (params_has(p, param) && p->dtype == DTYPE_U8)
+    if (params_has(p, param) && !params_want_floats(p))
         return CONFLICT(param, "%s needs dtype=f16 or dtype=f32", param_name(param));
     return NO_CONFLICT;
 }
@@ -276,6 +297,7 @@ static const struct rule {
     {empty_crop_conflict, {false}},
     {format_conflict, {[PARAM_FORMAT] = true}},
     {yuv_conflict, {[PARAM_FORMAT] = true, [PARAM_COLOR] = true}},
+    {levels_conflict, {[PARAM_DTYPE] = true, [PARAM_PALETTE] = true, [PARAM_FORMAT] = true}},
     {dtype_conflict, {[PARAM_DTYPE] = true}},
     {mean_std_conflict, {false}},
     {mean_scale_conflict, {false}},

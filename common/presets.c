@@ -64,7 +64,7 @@ static bool is_suitable(const struct params *p, enum param param)
         return format_is_tensor(p->format) && !params_want_yuv(p);
     case PARAM_MEAN:
     case PARAM_STD:
-        return format_is_tensor(p->format) && p->dtype != DTYPE_U8;
+        return format_is_tensor(p->format) && params_want_floats(p);
     default:
         return true;
     }
@@ -80,11 +80,23 @@ static void follow_channel_order(struct params *params, enum param param, struct
     values->at[2] = red;
 }
 
+/* A source's own numbers are grey, and a palette's must not be blended, whatever the preset. */
+static void keep_numbers(struct params *p)
+{
+    const bool is_index = p->palette == PALETTE_INDEX;
+    if ((is_index || p->dtype == DTYPE_U16) &&
+        (!params_has(p, PARAM_COLOR) || p->color == COLOR_AUTO))
+        p->color = COLOR_GRAY;
+    if (is_index && !params_has(p, PARAM_FILTER))
+        p->filter = FILTER_NEAREST;
+}
+
 void preset_apply(struct params *params)
 {
     for (const struct preset_default *d = presets[params->preset].defaults; d->text; d++)
         if (!params_has(params, d->param) && is_suitable(params, d->param))
             params_set_default(params, d->param, d->text);
+    keep_numbers(params);
     follow_channel_order(params, PARAM_MEAN, &params->mean);
     follow_channel_order(params, PARAM_STD, &params->std);
 }

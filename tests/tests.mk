@@ -30,7 +30,7 @@ $(T)/pinpixd-double: | $(LIBCUDA_DOUBLE)
 # These need no library, so that they can be cross-compiled and sanitized cheaply.
 PLAN := $(REFERENCE) $(call objects,$(wildcard common/*.c server/image/*.c))
 CPU_FILTERS := $(wildcard $(addprefix server/backend/cpu/,filters*.c rows*.c resize.c bilinear.c \
-	own_steps.c demosaic.c lens.c to_yuv.c))
+	own_steps.c deep.c demosaic.c lens.c to_yuv.c))
 
 $(T)/check-filters: $(call objects,tests/kernels/filters.c $(CPU_FILTERS)) $(PLAN)
 	$(call say,LINK)$(CC) $(ALL_LDFLAGS) -o $@ $^ -lm

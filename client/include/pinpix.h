@@ -190,10 +190,16 @@ typedef enum pinpix_subsampling {
     PINPIX_SUBSAMPLING_420 = 420,
     PINPIX_SUBSAMPLING_444 = 444
 } pinpix_subsampling;
-typedef enum pinpix_dtype { PINPIX_DTYPE_U8, PINPIX_DTYPE_F16, PINPIX_DTYPE_F32 } pinpix_dtype;
+typedef enum pinpix_dtype {
+    PINPIX_DTYPE_U8,
+    PINPIX_DTYPE_F16,
+    PINPIX_DTYPE_F32,
+    PINPIX_DTYPE_U16
+} pinpix_dtype;
 typedef enum pinpix_layout { PINPIX_LAYOUT_HWC, PINPIX_LAYOUT_CHW } pinpix_layout;
 typedef enum pinpix_matrix { PINPIX_MATRIX_BT601, PINPIX_MATRIX_BT709 } pinpix_matrix;
 typedef enum pinpix_range { PINPIX_RANGE_LIMITED, PINPIX_RANGE_FULL } pinpix_range;
+typedef enum pinpix_palette { PINPIX_PALETTE_COLORS, PINPIX_PALETTE_INDEX } pinpix_palette;
 typedef enum pinpix_curve { PINPIX_CURVE_NONE, PINPIX_CURVE_SRGB } pinpix_curve;
 typedef enum pinpix_lens {
     PINPIX_LENS_NONE,
@@ -261,6 +267,8 @@ void pinpix_set_rectify(pinpix_params *params, const double *values, size_t coun
 void pinpix_set_yuv_matrix(pinpix_params *params, pinpix_matrix matrix);
 void pinpix_set_yuv_range(pinpix_params *params, pinpix_range range);
 void pinpix_set_stride(pinpix_params *params, int bytes);
+void pinpix_set_bit_depth(pinpix_params *params, int bits);
+void pinpix_set_palette(pinpix_params *params, pinpix_palette palette);
 
 /*
  * Each replaces its list with an empty one, for a frame in which nothing was detected. With

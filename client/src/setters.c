@@ -9,9 +9,10 @@
 /* The public enums must have the same numbers as params.h's, since the table gives their names. */
 #define SAME(name) ((int)PINPIX_##name == (int)(name))
 _Static_assert(SAME(FIT_FILL) && SAME(FILTER_NEAREST) && SAME(COLOR_I420) && SAME(FLIP_V) &&
-                   SAME(ICC_DROP) && SAME(DTYPE_F32) && SAME(MATRIX_BT709) && SAME(RANGE_FULL) &&
-                   SAME(PRESET_QWEN_VL) && SAME(FORMAT_BY_ACCEPT) && SAME(CURVE_SRGB) && SAME(LENS_FISHEYE) &&
-                   (int)PINPIX_LAYOUT_CHW == ORDER_CHW && (int)PINPIX_FRAME_GBRG16 == PIXEL_GBRG16,
+                   SAME(ICC_DROP) && SAME(DTYPE_U16) && SAME(PALETTE_INDEX) && SAME(MATRIX_BT709) &&
+                   SAME(RANGE_FULL) && SAME(PRESET_QWEN_VL) && SAME(FORMAT_BY_ACCEPT) && SAME(CURVE_SRGB) &&
+                   SAME(LENS_FISHEYE) && (int)PINPIX_LAYOUT_CHW == ORDER_CHW &&
+                   (int)PINPIX_FRAME_GBRG16 == PIXEL_GBRG16,
                "the public numbers are fixed, so these enums may only grow at their ends");
 #define RESULT_FORMAT(constant, ...)                                                               \
     _Static_assert(SAME(constant), "enum pinpix_format must follow format_table.h");
@@ -357,4 +358,14 @@ void pinpix_set_src_gains(pinpix_params *params, double red, double green, doubl
 void pinpix_set_stride(pinpix_params *params, int bytes)
 {
     set_pixels(params, PARAM_STRIDE, bytes);
+}
+
+void pinpix_set_bit_depth(pinpix_params *params, int bits)
+{
+    set_choice(params, PARAM_BIT_DEPTH, bits);
+}
+
+void pinpix_set_palette(pinpix_params *params, pinpix_palette palette)
+{
+    set_choice(params, PARAM_PALETTE, palette);
 }

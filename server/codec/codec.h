@@ -94,7 +94,7 @@ struct codec {
     /*
      * Fills the view. It converts CMYK to RGB itself, using the profile if decode->to_srgb is set.
      * It leaves grey and RGB profiles to codec_decode(). It scales grey of over 8 bits by
-     * decode_levels().
+     * decode_levels(), unless the view is PIXEL_GRAY16.
      */
     bool (*decode)(struct decoding *decoding, struct error *err);
 

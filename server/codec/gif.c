@@ -131,6 +131,7 @@ static bool fill_source(const struct reader *r, struct source *source, struct er
     source->pixels = r->transparent != NO_TRANSPARENT_COLOR ? PIXEL_RGBA
                      : gray                                 ? PIXEL_GRAY
                                                             : PIXEL_RGB;
+    source->has_palette = true;
     source->decode_memory = 64 * KIB;
     if (r->gif->AspectByte) /* a pixel's width is (AspectByte + 15) / 64 of its height */
         source->density = (struct density){.x = 64, .y = r->gif->AspectByte + 15};
@@ -186,6 +187,12 @@ static bool read_rows(struct reader *r, const struct decoding *d, int first, int
 
 static bool read_frame(struct reader *r, const struct decoding *d)
 {
+    if (d->decode->as_indices) {
+        palette_use_indices(&r->palette);
+        r->background[0] =
+            (uint8_t)(r->transparent != NO_TRANSPARENT_COLOR ? r->transparent
+                                                             : r->gif->SBackGroundColor);
+    }
     if (!r->gif->Image.Interlace)
         return read_rows(r, d, 0, 1);
     return read_rows(r, d, 0, 8) && read_rows(r, d, 4, 8) && read_rows(r, d, 2, 4) &&

@@ -9,6 +9,12 @@ void palette_init(struct palette *palette)
         memcpy(palette->colors[i], black, sizeof black);
 }
 
+void palette_use_indices(struct palette *palette)
+{
+    for (size_t i = 0; i < COUNT_OF(palette->colors); i++)
+        memcpy(palette->colors[i], (uint8_t[]){i, i, i, 255}, 4);
+}
+
 bool palette_is_gray(const struct palette *palette)
 {
     for (size_t i = 0; i < COUNT_OF(palette->colors); i++) {

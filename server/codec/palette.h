@@ -13,6 +13,9 @@ struct palette {
 /* Makes every entry opaque black, the colour of an index that the file's table does not reach. */
 void palette_init(struct palette *palette);
 
+/* Makes every entry the grey of its own index. */
+void palette_use_indices(struct palette *palette);
+
 bool palette_is_gray(const struct palette *palette);
 
 /*

@@ -156,6 +156,7 @@ static bool probe(struct bytes file, struct source *source, struct error *err)
         return false;
     source->pixels = formats[h.channels - 1];
     source->bit_depth = 32 - __builtin_clz((unsigned)h.maxval);
+    source->levels.white = h.channels == 1 ? (int)h.maxval : 0;
     source->has_more_frames = has_more_images(&h);
     return codec_set_size(source, h.width, h.height, err);
 }
@@ -169,8 +170,11 @@ static bool read_ascii(struct header *h, const struct decoding *d, struct error 
             uint64_t value;
             if (!read_number(&h->data, h->is_bitmap ? 1 : SIZE_MAX, &value))
                 return report_failure(h->data, err);
-            row[i] =
-                (uint8_t)levels_to_byte(levels, h->is_bitmap ? !value : (int)MIN(value, h->maxval));
+            if (d->view.layout.format == PIXEL_GRAY16)
+                ((uint16_t *)row)[i] = (uint16_t)MIN(value, h->maxval);
+            else
+                row[i] = (uint8_t)levels_to_byte(levels, h->is_bitmap ? !value
+                                                                      : (int)MIN(value, h->maxval));
         }
     }
     return true;
@@ -198,7 +202,10 @@ static bool read_binary(const struct header *h, struct decoding *d, struct error
         for (size_t c = 0; c < step; c++) {
             const struct samples from = {h->data.data + gap + y * pitch, bits,
                                          c ? h->levels : color, .first = c, .step = step};
-            samples_read(&from, row + c, step, count / step);
+            if (d->view.layout.format == PIXEL_GRAY16)
+                samples_read_words(&from, row, count);
+            else
+                samples_read(&from, row + c, step, count / step);
         }
         for (size_t i = 0; h->is_bitmap && i < count; i++)
             row[i] ^= 255;

@@ -63,3 +63,12 @@ void samples_read(const struct samples *from, uint8_t *to, size_t to_step, size_
     else
         scale_samples(*from, from->bits, to, to_step, count);
 }
+
+void samples_read_words(const struct samples *from, uint8_t *to, size_t count)
+{
+    const struct samples s = *from;
+    for (size_t i = 0; i < count; i++) {
+        const uint16_t word = (uint16_t)sample_at(&s, s.bits, s.first + i * s.step);
+        memcpy(to + 2 * i, &word, sizeof word);
+    }
+}

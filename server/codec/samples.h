@@ -22,4 +22,7 @@ unsigned samples_get(const struct samples *from, size_t index);
 /* Scales `count` samples to bytes, and writes them `to_step` apart. */
 void samples_read(const struct samples *from, uint8_t *to, size_t to_step, size_t count);
 
+/* Writes `count` samples as 16-bit words, not scaled. */
+void samples_read_words(const struct samples *from, uint8_t *to, size_t count);
+
 #endif

@@ -7,6 +7,7 @@
 
 #include "image/colors.h"
 #include "image/plan_demosaic.h"
+#include "image/plan_depth.h"
 #include "image/plan_steps.h"
 #include "image/plan_warp.h"
 
@@ -138,13 +139,16 @@ static bool check_result(const struct plan *plan, uint64_t max_pixels, struct er
     return true;
 }
 
-static struct layout decoded_layout(const struct source *source, const struct shortcuts *s)
+static struct layout decoded_layout(const struct plan *plan, const struct source *source,
+                                    const struct shortcuts *s)
 {
     const int width = DIV_UP(source->width, s->shrink), height = DIV_UP(source->height, s->shrink);
     if (source->is_frame)
         return source->frame;
     if (s->planes)
         return layout_ycbcr(width, height, s->chroma_x, s->chroma_y);
+    if (plan->is_deep) /* no decoder of such samples needs a row_multiple */
+        return layout_tight(PIXEL_GRAY16, width, height, 0);
     return source_decoded_layout(source, s->luma ? PIXEL_GRAY : source->pixels, s->shrink);
 }
 
@@ -173,7 +177,7 @@ static struct layout output_layout(const struct plan *plan, const struct shortcu
 
     const size_t header = plan->format == FORMAT_NPY ? NPY_HEADER_SIZE : 0;
     struct layout layout = layout_tight(plan->pixels, width, height, header);
-    layout.size = header + plan->pixel_count * format_channels(plan->pixels) *
+    layout.size = header + plan->pixel_count * format_cell(plan->pixels, 0).bytes *
                                tensor_sample_size(plan->params->dtype);
     return layout;
 }
@@ -187,7 +191,7 @@ static bool decode_is_result(const struct plan *plan, const struct source *sourc
 {
     const struct geometry *g = &plan->geometry;
     const struct params *params = plan->params;
-    if (params->warp.count || params->undistort || !turn_is_none(g->turn) ||
+    if (params->warp.count || params->undistort || plan->is_deep || !turn_is_none(g->turn) ||
         !keeps_length(&g->x, source->width) || !keeps_length(&g->y, source->height) ||
         plan->decode.layout.format != plan->pixels)
         return false;
@@ -197,10 +201,26 @@ static bool decode_is_result(const struct plan *plan, const struct source *sourc
             params->dtype == DTYPE_U8 && params->layout == ORDER_HWC);
 }
 
-bool plan_make(struct plan *plan, const struct params *params, const struct source *source,
+static bool reads_indices(const struct params *params, const struct source *source)
+{
+    return params->palette == PALETTE_INDEX && source->has_palette;
+}
+
+/* A palette's indices are grey levels, to which no profile applies. */
+static struct source as_read(const struct params *params, struct source source)
+{
+    if (reads_indices(params, &source)) {
+        source.pixels = PIXEL_GRAY;
+        source.profile_space = PROFILE_NONE;
+    }
+    return source;
+}
+
+bool plan_make(struct plan *plan, const struct params *params, const struct source *file,
                uint64_t max_pixels, struct error *err)
 {
-    *plan = (struct plan){.params = params};
+    const struct source read = as_read(params, *file), *source = &read;
+    *plan = (struct plan){.params = params, .decode.as_indices = reads_indices(params, source)};
     if (!source_check_params(source, params, err) ||
         (params->undistort && !lens_make(&plan->lens, params, err)))
         return false;
@@ -224,13 +244,17 @@ bool plan_make(struct plan *plan, const struct params *params, const struct sour
     }
 
     choose_profile(plan, source);
-    if (params_has(params, PARAM_SRC_WINDOW) && !source->is_frame) /* steps apply a frame's */
+    if (!plan_choose_depth(plan, source, format_has_alpha(plan->pixels) && has_clear_padding(plan),
+                           err))
+        return false;
+    if (params_has(params, PARAM_SRC_WINDOW) && !source->is_frame &&
+        !plan->is_deep) /* else steps apply it */
         plan->decode.window = colors_window(params);
 
     const struct shortcuts shortcuts = shortcuts_choose(plan, source);
     plan->decode.shrink = shortcuts.shrink;
     plan->decode.skips_deblocking = shortcuts.blocks;
-    plan->decode.layout = decoded_layout(source, &shortcuts);
+    plan->decode.layout = decoded_layout(plan, source, &shortcuts);
     plan->output = output_layout(plan, &shortcuts);
 
     if (!decode_is_result(plan, source))
@@ -294,7 +318,9 @@ void plan_write_tables(const struct plan *plan, uint8_t *tables, const struct ta
 {
     const struct step_target *target = &plan->steps[0].target;
     memcpy(tables, plan->steps, plan->step_count * sizeof *plan->steps);
-    if (target->sample_size > 1)
+    if (target->float_table && target->top)
+        tensor_write_words(target->top, (uint32_t *)(tables + target->float_table));
+    else if (target->float_table)
         tensor_write_floats(plan->params, target->channels,
                             (uint32_t *)(tables + target->float_table));
 

@@ -51,7 +51,8 @@ static struct sampling make_sampling(const struct params *params, const struct g
 /* With alpha, OpenCV is given wide samples, and then does not use its 8-bit arithmetic. */
 static bool is_bilinear(const struct step *step, const struct params *params)
 {
-    return params->filter == FILTER_LINEAR && !params->antialias && step->channels < 4;
+    return params->filter == FILTER_LINEAR && !params->antialias && step->channels < 4 &&
+           !step->is_deep;
 }
 
 void resize_init(struct step *step, const struct plan *plan, const struct geometry *g,
@@ -74,6 +75,7 @@ void resize_init(struct step *step, const struct plan *plan, const struct geomet
     step->target.picture = (struct rect){g->x.pad, g->y.pad, horizontal.outputs, vertical.outputs};
     step->resize.x.sampling = horizontal;
     step->resize.y.sampling = vertical;
+    step->resize.x.sampling.is_deep = step->resize.y.sampling.is_deep = step->is_deep;
     if (step->kind == STEP_BILINEAR) {
         step->resize.x.sampling.ratio = opencv_ratio(&horizontal);
         step->resize.y.sampling.ratio = opencv_ratio(&vertical);

@@ -7,32 +7,39 @@
 #include "image/plan_resize.h"
 #include "image/plan_warp.h"
 
-/* A target of interleaved bytes that fills `layout`. */
-static struct step_target byte_target(const struct layout *layout)
+/* A target of interleaved bytes or words that fills `layout`. Words keep their levels. */
+static struct step_target plain_target(const struct layout *layout)
 {
+    const int size = format_describe(layout->format).bits / 8;
     return (struct step_target){
         .format = layout->format,
         .channels = format_channels(layout->format),
         .width = layout->width,
         .height = layout->height,
-        .sample_size = 1,
+        .sample_size = size,
+        .top = size == 2 ? UINT16_MAX : 0,
+        .deep.white = UINT16_MAX,
         .offset = layout->planes[0].offset,
         .row_stride = layout->planes[0].pitch,
-        .pixel_stride = format_channels(layout->format),
-        .channel_stride = 1,
+        .pixel_stride = (size_t)size * format_channels(layout->format),
+        .channel_stride = size,
     };
 }
 
 /* The target of the first picture, in the request's dtype and layout. Reserves any float table. */
 static struct step_target result_target(struct plan *plan)
 {
-    struct step_target t = byte_target(&plan->output);
-    const size_t sample = tensor_sample_size(plan->params->dtype);
+    struct step_target t = plain_target(&plan->output);
+    const bool is_deep_file = plan->output.format == PIXEL_GRAY16;
+    const size_t sample = is_deep_file ? 2 : tensor_sample_size(plan->params->dtype);
     const bool planar = plan->params->layout == ORDER_CHW;
     t.sample_size = (int)sample;
     t.pixel_stride = planar ? sample : sample * t.channels;
     t.row_stride = t.pixel_stride * t.width;
     t.channel_stride = planar ? t.row_stride * t.height : sample;
+    t.top = is_deep_file ? UINT16_MAX : plan->params->dtype == DTYPE_U16 ? plan->levels.white : 0;
+    t.deep = (struct deep_scale){plan->levels.black, .white = plan->levels.white};
+    tensor_statistics(plan->params, t.deep.mean, t.deep.std);
     if (sample > 1) {
         t.float_table = plan->table_size;
         plan->table_size += sizeof(uint32_t) * 256 * t.channels;
@@ -44,6 +51,8 @@ static struct step_target result_target(struct plan *plan)
 static int choose_channels(const struct plan *plan, bool blends)
 {
     const enum pixel_format from = plan->input.format;
+    if (plan->is_deep)
+        return 1;
     const bool alpha =
         format_has_alpha(from) || (blends && color_alpha(plan->params->background) < 255);
     if (alpha && format_has_alpha(plan->pixels))
@@ -61,7 +70,7 @@ static void add_plane_steps(struct plan *plan, const struct shortcuts *s)
         plan->steps[i] = (struct step){
             .channels = 1,
             .source.layout = layout_plane(&plan->input, i),
-            .target = byte_target(&output),
+            .target = plain_target(&output),
         };
         resize_init(&plan->steps[i], plan, &plan->geometry, i ? chroma : luma);
     }
@@ -83,7 +92,7 @@ static bool add_resizes(struct plan *plan, const struct source *source, const st
 static bool add_warps(struct plan *plan, const struct source *source, struct error *err)
 {
     for (unsigned i = 0; i < plan->step_count; i++)
-        if (!warp_init(&plan->steps[i], plan->params, source, i, err))
+        if (!warp_init(&plan->steps[i], plan, source, i, err))
             return false;
     return true;
 }
@@ -95,6 +104,7 @@ static bool add_picture_steps(struct plan *plan, const struct source *source,
     const size_t picture_size = (plan->output.size - plan_output_begin(plan)) / plan->step_count;
     const struct step common = {
         .channels = s->luma ? 1 : choose_channels(plan, plan->params->warp.count),
+        .is_deep = plan->is_deep,
         .colors = colors_make(plan->params),
         .source.layout = plan->input,
         .target = result_target(plan),
@@ -184,20 +194,22 @@ static bool end_pass(struct passes *p)
     return true;
 }
 
-/* Starts a pass of one step, which turns its whole input into bytes of the step's channels. */
+/* Starts a pass of one step, which turns its whole input into pixels of the step's channels. */
 static struct step *begin_whole_pass(struct passes *p, struct point size, int channels)
 {
     struct plan *plan = p->plan;
-    const enum pixel_format format = channels == 1   ? PIXEL_GRAY
+    const enum pixel_format format = plan->is_deep   ? PIXEL_GRAY16
+                                     : channels == 1 ? PIXEL_GRAY
                                      : channels == 3 ? PIXEL_RGB
                                                      : PIXEL_RGBA;
     if (!begin_pass(p, 1, layout_tight(format, size.x, size.y, 0)))
         return NULL;
     *plan->steps = (struct step){
         .channels = channels,
+        .is_deep = plan->is_deep,
         .colors = colors_make(plan->params),
         .source = {plan->input, .region = {0, 0, plan->input.width, plan->input.height}},
-        .target = byte_target(&plan->output),
+        .target = plain_target(&plan->output),
     };
     plan->steps->target.picture = (struct rect){0, 0, size.x, size.y};
     return plan->steps;
@@ -255,7 +267,7 @@ static bool add_yuv(struct passes *p, struct layout output)
         .kind = STEP_TO_YUV,
         .channels = 3,
         .source = {plan->input, .region = {0, 0, plan->input.width, plan->input.height}},
-        .target = byte_target(
+        .target = plain_target(
             &(struct layout){PIXEL_GRAY, width, rows, .planes[0].pitch = chroma->pitch}),
         .to_yuv = {colors_to_yuv(plan->params), output.height, output.format == PIXEL_I420},
     };

@@ -18,8 +18,10 @@ struct plan {
     enum pixel_format pixels; /* of the result */
     struct encode_options encode;
     bool keeps_profile;
-    struct tensor tensor; /* for raw and npy */
-    uint64_t pixel_count; /* over all the crops */
+    bool is_deep;              /* its steps are; see deep.h */
+    struct gray_levels levels; /* of the source, for those steps and for dtype=u16 */
+    struct tensor tensor;      /* for raw and npy */
+    uint64_t pixel_count;      /* over all the crops */
 
     /* The layout of the output buffer. For a tensor, only `size` and the first offset are valid. */
     struct layout output;

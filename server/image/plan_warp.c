@@ -46,14 +46,22 @@ static struct rect source_area(const double m[9], struct point result, struct po
     return area;
 }
 
+static int level_of_byte(const struct gray_levels *levels, int byte)
+{
+    return (levels->black * (255 - byte) + levels->white * byte + 127) / 255;
+}
+
 /* What a warp and a lens have in common. `area` is the part of the upright source that is read. */
-static void remap_init(struct step *step, const struct params *params, const struct source *source,
+static void remap_init(struct step *step, const struct plan *plan, const struct source *source,
                        struct rect area)
 {
+    const struct params *params = plan->params;
     const struct turn orient = geometry_orientation(params, source);
     step->warp.area = area;
     step->warp.outside =
         pixel_convert(step->colors.background, 4, step->channels, false, &step->colors);
+    if (step->is_deep)
+        step->warp.outside.c[0] = level_of_byte(&plan->levels, step->warp.outside.c[0]);
     step->warp.is_nearest = params->filter == FILTER_NEAREST;
     step->source.region =
         turn_rect(orient, (struct rect){0, 0, source->width, source->height}, area);
@@ -61,9 +69,10 @@ static void remap_init(struct step *step, const struct params *params, const str
     step->target.picture = (struct rect){0, 0, step->target.width, step->target.height};
 }
 
-bool warp_init(struct step *step, const struct params *params, const struct source *source,
+bool warp_init(struct step *step, const struct plan *plan, const struct source *source,
                unsigned index, struct error *err)
 {
+    const struct params *params = plan->params;
     struct warp_map *warp = &step->warp;
     if (!invert(params, index, warp->inverse, err))
         return false;
@@ -72,7 +81,7 @@ bool warp_init(struct step *step, const struct params *params, const struct sour
     const struct point upright =
         turned_size(geometry_orientation(params, source), source->width, source->height);
     step->kind = STEP_WARP;
-    remap_init(step, params, source, source_area(warp->inverse, size, upright));
+    remap_init(step, plan, source, source_area(warp->inverse, size, upright));
     warp->block_width = 1024 / MIN(size.y, 16); /* as in cv::warpPerspective() */
     warp->is_perspective = params->warp.at[index].count == 9;
     return true;
@@ -82,7 +91,7 @@ void lens_init(struct step *step, struct plan *plan, const struct source *source
 {
     const struct point size = {step->target.width, step->target.height};
     step->kind = STEP_LENS;
-    remap_init(step, plan->params, source, (struct rect){0, 0, size.x, size.y});
+    remap_init(step, plan, source, (struct rect){0, 0, size.x, size.y});
     step->warp.mesh = lens_choose_mesh(&plan->lens, size);
     step->warp.mesh.table = plan_reserve_table(plan, mesh_table_size(&step->warp.mesh));
 }

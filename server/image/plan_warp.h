@@ -8,7 +8,7 @@
  * Makes a step the warp of number `index`. Its channels, colours, source layout and target must be
  * set. Refuses a matrix that has no inverse.
  */
-bool warp_init(struct step *step, const struct params *params, const struct source *source,
+bool warp_init(struct step *step, const struct plan *plan, const struct source *source,
                unsigned index, struct error *err);
 
 /* The same for the plan's lens, whose target has the upright source's size. Reserves its mesh. */

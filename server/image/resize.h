@@ -41,7 +41,9 @@ PIXEL_FN size_t resize_intermediate_pitch(const struct resize *resize)
 PIXEL_FN size_t resize_intermediate_size(const struct resize *resize, int channels)
 {
     return resize_intermediate_pitch(resize) * resize->x.sampling.outputs * channels *
-           (resize->wide ? 2 : 1);
+           (resize->x.sampling.is_deep ? 4
+            : resize->wide             ? 2
+                                       : 1);
 }
 
 /* Whether the first pass ends with pixel_clip(). */

@@ -16,7 +16,7 @@ enum {
 static bool is_exact(const struct plan *plan)
 {
     const struct params *params = plan->params;
-    if (params->warp.count || params->undistort || params->filter == FILTER_AREA ||
+    if (params->warp.count || params->undistort || plan->is_deep || params->filter == FILTER_AREA ||
         params->filter == FILTER_NEAREST)
         return true;
     if (params_has(params, PARAM_EXACT))

@@ -86,6 +86,8 @@ bool source_from_params(struct source *source, const struct params *params, stru
         .bit_depth = format_describe(frame.format).bits,
         /* Our grey uses BT.601's weights, so a BT.709 frame's luma is not the same. */
         .can_give_luma = format_is_yuv(frame.format) && params->src_matrix == MATRIX_BT601,
+        .levels.white =
+            format_is_gray(frame.format) ? (1 << format_describe(frame.format).bits) - 1 : 0,
         .is_frame = true,
         .frame = frame,
     };
@@ -141,6 +143,10 @@ bool source_check_params(const struct source *source, const struct params *param
                          struct error *err)
 {
     const bool gray = format_is_gray(source->pixels);
+    if (params->palette == PALETTE_INDEX && !gray)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "palette=index needs a palette or grey, and this %s source is colour",
+                    source->format);
     if (format_is_bayer(source->pixels))
         return true;
     if (params->src_gains.count || params->src_curve)
@@ -178,6 +184,7 @@ void source_free(struct source *source)
 bool decode_equal(const struct decode *a, const struct decode *b)
 {
     return a->shrink == b->shrink && a->skips_deblocking == b->skips_deblocking &&
-           a->to_srgb == b->to_srgb && a->window.low == b->window.low &&
-           a->window.span == b->window.span && layout_equal(&a->layout, &b->layout);
+           a->to_srgb == b->to_srgb && a->as_indices == b->as_indices &&
+           a->window.low == b->window.low && a->window.span == b->window.span &&
+           layout_equal(&a->layout, &b->layout);
 }

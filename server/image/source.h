@@ -9,6 +9,11 @@
 
 enum profile_space { PROFILE_NONE, PROFILE_GRAY, PROFILE_RGB, PROFILE_CMYK };
 
+/* The stored levels that stand for black and for white. */
+struct gray_levels {
+    int black, white;
+};
+
 struct source {
     const char *format;       /* "jpeg", "png"…, or a raw frame's src_format */
     enum format preferred;    /* the default output format */
@@ -23,6 +28,13 @@ struct source {
     size_t trailing_zeros;    /* bytes to cut off the end of the file before decoding it */
     bool has_more_frames;     /* or pages; only the first is decoded */
     struct density density;   /* as stored, and not checked */
+
+    /*
+     * For grey without alpha whose samples are plain levels, as those of HDR are not; else zeros.
+     * If they have over 8 bits, the decoder can give them as they are, as PIXEL_GRAY16.
+     */
+    struct gray_levels levels;
+    bool has_palette; /* the decoder can give its indices, as PIXEL_GRAY */
 
     /* The embedded profile, if it suits the pixels. source_free() frees both its forms. */
     enum profile_space profile_space;
@@ -49,6 +61,7 @@ struct decode {
     struct layout layout;
     int shrink; /* 1, 2, 4 or 8 */
     bool skips_deblocking;
+    bool as_indices;      /* of the palette */
     bool to_srgb;         /* convert from the source's profile */
     struct levels window; /* only for grey of over 8 bits; a span of 0 means none */
 };

@@ -32,20 +32,29 @@ struct step_source {
     struct turn turn;
 };
 
+/* How a deep step's levels become its target's samples; see deep.h. */
+struct deep_scale {
+    int black, white; /* the levels that become 0 and 1. White may be the lower */
+    float mean[MAX_CHANNELS], std[MAX_CHANNELS];
+};
+
 /* The strides describe interleaved and planar (CHW) results alike. */
 struct step_target {
     enum pixel_format format;
     int channels;        /* of that format, so that kernels need not look it up */
     int width, height;   /* with the padding */
     struct rect picture; /* the part that the step computes, if any; the rest is padding */
-    int sample_size;     /* 1 for bytes; 2 or 4 for floats */
-    size_t float_table;  /* for each channel, the float that each of the 256 byte values becomes */
+    int sample_size;     /* 1 for bytes; 2 for words; 2 or 4 for floats */
+    int top;             /* for words, the one that white becomes; else 0 */
+    size_t float_table;  /* for each channel, the float or word that each byte value becomes */
     size_t offset, row_stride, pixel_stride, channel_stride; /* bytes, in the output buffer */
+    struct deep_scale deep;
 };
 
 struct step {
     enum step_kind kind;
     int channels; /* between reading and writing: 1, 3 or 4 */
+    bool is_deep; /* it keeps 16-bit grey; see deep.h */
     struct colors colors;
     struct step_source source;
     struct step_target target;

@@ -17,9 +17,9 @@
  * that the errors do not add up and the weights sum to exactly one.
  */
 struct quantiser {
-    int16_t *weights;
+    int16_t *weights, *fine; /* `fine` is for a deep axis: the errors of `weights` */
     double scale, total;
-    int32_t written;
+    int32_t written, fine_written;
 };
 
 static void add_weight(struct quantiser *q, int index, double weight)
@@ -29,6 +29,12 @@ static void add_weight(struct quantiser *q, int index, double weight)
     const int32_t rounded = (int32_t)(q->total * q->scale + 0.5 + (1 << 24)) - (1 << 24);
     q->weights[index] = (int16_t)(q->weights[index] + rounded - q->written);
     q->written = rounded;
+    if (q->fine) {
+        const int32_t error =
+            (int32_t)lround((q->total * q->scale - rounded) * (1 << FINE_TAP_BITS));
+        q->fine[index] = (int16_t)(q->fine[index] + error - q->fine_written);
+        q->fine_written = error;
+    }
 }
 
 static double cubic(double x, double a)
@@ -208,7 +214,7 @@ static double pillow_nearest_start(const struct sampling *s)
 bool sampling_equal(const struct sampling *a, const struct sampling *b)
 {
     return a->outputs == b->outputs && a->inputs == b->inputs && a->filter == b->filter &&
-           a->antialias == b->antialias &&
+           a->antialias == b->antialias && a->is_deep == b->is_deep &&
            (a->enlarging == b->enlarging || a->filter != FILTER_AREA) && a->begin == b->begin &&
            a->end == b->end && a->origin == b->origin && a->ratio == b->ratio &&
            a->length == b->length && a->scaled == b->scaled && a->cut == b->cut;
@@ -231,7 +237,7 @@ struct axis axis_make(const struct sampling *s, size_t *table_size)
         .sampling = *s,
         .first = (int)fmax(centre(s, 0) - margin, 0),
         .end = (int)fmin(ceil(centre(s, s->outputs - 1) + margin), s->inputs),
-        .stride = ROUND_UP(MIN(most_taps, s->inputs), TAP_GROUP),
+        .stride = ROUND_UP(MIN(most_taps, s->inputs), TAP_GROUP) << s->is_deep,
         /* More taps have smaller weights, so more bits fit. 32-bit sums allow up to 22. */
         .shift = CLAMP(13 + ilogb(fmin(filter_scale(s), 2 * s->inputs)), 14, 22),
         .spans = ROUND_UP(*table_size, TAP_TABLE_ALIGNMENT),
@@ -254,7 +260,8 @@ void axis_write(const struct axis *axis, uint8_t *tables)
     memset(spans, 0, axis_table_end(axis) - axis->spans);
 
     for (int i = 0; i < s->outputs; i++, weights += axis->stride) {
-        struct quantiser q = {.weights = weights, .scale = 1 << axis->shift};
+        struct quantiser q = {weights, s->is_deep ? weights + axis->stride / 2 : NULL,
+                              .scale = 1 << axis->shift};
         if (single_tap) {
             const double input = s->antialias ? position : (double)(s->cut + i) * opencv_ratio(s);
             spans[i] = (struct span){clamp_int((int)input + (int)s->origin, 0, s->inputs - 1), 1};

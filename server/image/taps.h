@@ -13,6 +13,8 @@
 enum {
     /* Each output's weights are padded with zeros to a multiple of this, for vector loops. */
     TAP_GROUP = 8,
+    /* A deep axis's weights have this many more bits, in the second half of each output's. */
+    FINE_TAP_BITS = 8,
     /*
      * At any ratio, the taps of output i end at most TAP_OVERLAP inputs after those of output i +
      * TAP_RUNNING_SUMS begin. So a kernel can filter a line in one pass with only that many
@@ -40,6 +42,7 @@ struct sampling {
     enum filter filter;
     bool antialias; /* Pillow's filters if set, else OpenCV's */
     bool enlarging; /* on either axis: OpenCV's area filter then interpolates on both */
+    bool is_deep;   /* for a deep step */
 };
 
 /* The inputs of one output. `first` never decreases from one output to the next. */

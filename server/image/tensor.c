@@ -17,34 +17,40 @@ struct tensor tensor_make(const struct params *params, int width, int height)
 
 int tensor_sample_size(enum dtype dtype)
 {
-    return dtype == DTYPE_F32 ? 4 : dtype == DTYPE_F16 ? 2 : 1;
+    return dtype == DTYPE_F32 ? 4 : dtype == DTYPE_U8 ? 1 : 2;
 }
 
-uint16_t half_from_float(float value)
+static bool preset_keeps_levels(const struct params *params)
 {
-    const unsigned sign = signbit(value) ? 0x8000 : 0;
-    const float size = fabsf(value);
-    if (!(size < 65520))
-        return (uint16_t)(sign | 0x7c00);
+    return preset_describe(params->preset)->keeps_levels && !params_has(params, PARAM_STD);
+}
 
-    /* A mantissa that rounds up to 2048 carries into the exponent by itself. */
-    const int exponent = size < 0x1p-14F ? -14 : ilogbf(size);
-    const unsigned mantissa = (unsigned)lrintf(ldexpf(size, 10 - exponent));
-    return (uint16_t)(sign | (((unsigned)(exponent + 14) << 10) + mantissa));
+void tensor_statistics(const struct params *params, float mean[4], float std[4])
+{
+    for (int c = 0; c < 4; c++) {
+        mean[c] = (float)params->mean.at[params->mean.count > 1 ? c : 0];
+        std[c] = preset_keeps_levels(params) ? 1.0F / 255
+                                             : (float)params->std.at[params->std.count > 1 ? c : 0];
+    }
+}
+
+void tensor_write_words(int top, uint32_t *words)
+{
+    for (int level = 0; level < 256; level++)
+        words[level] = (level * top + 127) / 255;
 }
 
 void tensor_write_floats(const struct params *params, int channels, uint32_t *floats)
 {
     /* Dividing by a std of 1 / 255 would not give whole numbers. */
-    const bool keeps_levels =
-        preset_describe(params->preset)->keeps_levels && !params_has(params, PARAM_STD);
+    const bool keeps_levels = preset_keeps_levels(params);
+    float mean[4], std[4];
+    tensor_statistics(params, mean, std);
     for (int c = 0; c < channels; c++) {
-        const float mean = (float)params->mean.at[params->mean.count > 1 ? c : 0];
-        const float std = (float)params->std.at[params->std.count > 1 ? c : 0];
         for (int level = 0; level < 256; level++, floats++) {
             /* In single precision, step by step, as NumPy and torchvision do it. */
-            const float value =
-                keeps_levels ? (float)level - 255 * mean : ((float)level / 255 - mean) / std;
+            const float value = keeps_levels ? (float)level - 255 * mean[c]
+                                             : ((float)level / 255 - mean[c]) / std[c];
             if (params->dtype == DTYPE_F16)
                 *floats = half_from_float(value);
             else
@@ -56,7 +62,7 @@ void tensor_write_floats(const struct params *params, int channels, uint32_t *fl
 void tensor_write_npy_header(const struct tensor *tensor, uint8_t header[NPY_HEADER_SIZE])
 {
     static const char *const types[] = {
-        [DTYPE_U8] = "|u1", [DTYPE_F16] = "<f2", [DTYPE_F32] = "<f4"};
+        [DTYPE_U8] = "|u1", [DTYPE_F16] = "<f2", [DTYPE_F32] = "<f4", [DTYPE_U16] = "<u2"};
     static const uint8_t magic[] = {0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, NPY_HEADER_SIZE - 10, 0};
     char text[NPY_HEADER_SIZE];
 

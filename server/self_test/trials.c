@@ -41,6 +41,10 @@ static const struct recipe {
      "src_gains=1.5,1,2&src_curve=srgb&undistort=standard&distortion=-0.3,0.1,0.001,0"
      "&camera_matrix=400,0,240,0,400,180,0,0,1&width=200&format=raw",
      0},
+    {"depth map through a lens", SMALL("gray16"), NULL,
+     "undistort=fisheye&distortion=0.1,0,0,0&camera_matrix=300,0,240,0,300,180,0,0,1&width=99&"
+     "format=raw&dtype=f16",
+     0},
     {"NV12 result", SMALL("rgb"), NULL, "width=302&color=nv12&stride=320&format=raw", 0},
 };
 

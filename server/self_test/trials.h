@@ -10,7 +10,7 @@ enum {
     TRIAL_CAMERA_FRAME, /* its result is the frame that TRIAL_READ_BACK takes */
     TIMED_TRIALS,
     TRIAL_READ_BACK = TIMED_TRIALS,
-    TRIAL_COUNT = 17,
+    TRIAL_COUNT = 18,
 };
 
 struct trials {

@@ -117,6 +117,8 @@ static void sensor_setters(char **arguments)
     pinpix_set_yuv_matrix(params, PINPIX_MATRIX_BT709);
     pinpix_set_yuv_range(params, PINPIX_RANGE_FULL);
     pinpix_set_stride(params, 64);
+    pinpix_set_bit_depth(params, 16);
+    pinpix_set_palette(params, PINPIX_PALETTE_INDEX);
     OK(pinpix_input_file(request, arguments[0]));
     OK(pinpix_process(request, params));
 }

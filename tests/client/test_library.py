@@ -23,6 +23,7 @@ SENSOR_PARAMETERS = (
     "src_format=gbrg16&src_gains=2,1,1.5&src_curve=srgb&undistort=fisheye"
     "&camera_matrix=9,0,4,0,9,4,0,0,1&distortion=9,0,4,0&new_camera_matrix=1,0,0,0,0,0,0,0,0,0,0,0"
     "&rectify=9,0,4,0,9,4,0,0,1&color=i420&yuv_matrix=bt709&yuv_range=full&stride=64"
+    "&bit_depth=16&palette=index"
 )
 
 

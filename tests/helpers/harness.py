@@ -105,7 +105,7 @@ class Reply:
         if output["format"] == "npy":
             return np.load(io.BytesIO(self.body))
         if output["format"] == "raw":
-            dtype = {"u8": "u1", "f16": "<f2", "f32": "<f4"}[output["dtype"]]
+            dtype = {"u8": "u1", "f16": "<f2", "f32": "<f4", "u16": "<u2"}[output["dtype"]]
             return np.frombuffer(self.body, dtype).reshape(output["shape"])
         return np.atleast_3d(np.asarray(self.image()))
 

@@ -28,11 +28,11 @@ static bool run(const struct random_case *test, unsigned seed, uint8_t *output)
 int main(int argc, char **argv)
 {
     filters = &filters_c;
-    const int plain = random_case_main("plain", ALL_BUT_WARPS, argc, argv, run);
+    const int plain = random_case_main("plain", OWN_STEPS, argc, argv, run);
     filters = filters_best();
     if (filters == &filters_c) {
         puts("vector: 0 passed, 0 failed, 1 skipped");
         return plain;
     }
-    return random_case_main(filters->name, ALL_BUT_WARPS, argc, argv, run) | plain;
+    return random_case_main(filters->name, OWN_STEPS, argc, argv, run) | plain;
 }

@@ -101,6 +101,15 @@ static struct source make_file(struct generator *g, int width, int height)
                                  .width = width,
                                  .height = height,
                                  .pixels = others[random_bits(g) % COUNT_OF(others)]};
+    if (g->kinds != OPENCV_WARPS && one_in(g, 5))
+        source = (struct source){.format = "tiff",
+                                 .preferred = FORMAT_PNG,
+                                 .width = width,
+                                 .height = height,
+                                 .pixels = PIXEL_GRAY,
+                                 .bit_depth = 16,
+                                 .levels = one_in(g, 2) ? (struct gray_levels){0, UINT16_MAX}
+                                                        : (struct gray_levels){60000, 99}};
     source.orientation = random_int(g, 1, 8);
     return source;
 }
@@ -174,12 +183,16 @@ static void add_output(struct generator *g, bool tensor)
         add(g, "&color=%s", PICK(g, "auto", "auto", "gray", "rgb"));
         return;
     }
-    if (g->kinds != WARPS_ALONE && one_in(g, 2)) { /* most of these are refused, for an odd side */
+    if (g->kinds != OPENCV_WARPS && one_in(g, 2)) { /* most of these are refused, for an odd side */
         add(g, "&format=raw&color=%s", PICK(g, "nv12", "i420"));
         add(g, "%s", PICK(g, "", "&stride=418", "&yuv_matrix=bt709", "&yuv_range=full&stride=401"));
         return;
     }
     add(g, "&format=%s", PICK(g, "raw", "npy"));
+    if (one_in(g, 4)) { /* refused for a colour source */
+        add(g, "&dtype=u16");
+        return;
+    }
     add(g, "&color=%s", PICK(g, "gray", "rgb", "bgr", "rgba", "rgba"));
     add(g, "&layout=%s", PICK(g, "hwc", "chw"));
     if (one_in(g, 2))
@@ -211,11 +224,11 @@ static bool try_plan(struct generator *g)
     t->query[0] = '\0';
     if (is_frame)
         add_frame(g, width, height);
-    if (g->kinds == WARPS_ALONE || (g->kinds == ALL_STEPS && one_in(g, 6)))
+    if (g->kinds == OPENCV_WARPS || one_in(g, 6))
         add_warps(g, tensor);
     else
         add_geometry(g, width, height, tensor);
-    if (g->kinds != WARPS_ALONE && one_in(g, 5))
+    if (g->kinds != OPENCV_WARPS && one_in(g, 5))
         add_lens(g, width, height);
     add_output(g, tensor);
 
@@ -223,10 +236,12 @@ static bool try_plan(struct generator *g)
     const size_t max_intermediate = (size_t)16 * g->longest * g->longest + MIB;
     if (query_plan(&t->plan, &t->params, is_frame ? NULL : &file, t->query, &err) &&
         t->plan.step_count) {
-        while (t->plan.previous && g->kinds != WARPS_ALONE &&
+        while (t->plan.previous && g->kinds != OPENCV_WARPS &&
                random_int(g, 1, 3) > (t->plan.steps->kind == STEP_TO_YUV ? 2 : 1))
             drop_last_pass(&t->plan);
-        if (t->plan.intermediate_size < max_intermediate)
+        const bool is_own = t->plan.is_deep || t->plan.steps->kind != STEP_WARP;
+        if (t->plan.intermediate_size < max_intermediate &&
+            (g->kinds == ALL_STEPS || is_own == (g->kinds == OWN_STEPS)))
             return true;
     }
     plan_free(&t->plan);

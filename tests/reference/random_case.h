@@ -20,8 +20,8 @@ struct random_case {
     uint8_t *expected; /* plan.output.size bytes */
 };
 
-/* A case is one pass of a plan. */
-enum case_kinds { ALL_BUT_WARPS, WARPS_ALONE, ALL_STEPS };
+/* A case is one pass of a plan. The first two kinds say which code runs it on the CPU. */
+enum case_kinds { OWN_STEPS, OPENCV_WARPS, ALL_STEPS };
 
 /* `longest` limits the sides of most images. A few are far longer, and at most 3 pixels thick. */
 void random_case_make(struct random_case *test, enum case_kinds kinds, unsigned seed, int longest);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "image/bilinear.h"
+#include "image/deep.h"
 #include "image/warp_pixel.h"
 
 /* Pixel (x, y) of the source's turned region, in the step's channels. */
@@ -113,6 +114,21 @@ static void run_resize(const struct step *step, const struct reference_memory *m
     free(line);
 }
 
+static void run_deep_resize(const struct step *step, const struct reference_memory *memory)
+{
+    const struct pixel_reader reader = step_reader(step, memory->source, memory->source_begin);
+    const struct resize *r = &step->resize;
+    int32_t *intermediate = (int32_t *)(memory->intermediate + r->intermediate);
+    for (int x = 0; x < r->x.sampling.outputs; x++) {
+        for (int y = r->y.first; y < r->y.end; y++)
+            intermediate[deep_index(r, x, y)] =
+                deep_filter_row(&r->x, memory->tables, &reader, x, y);
+        for (int y = 0; y < r->y.sampling.outputs; y++)
+            deep_write(&step->target, memory->output, x, y,
+                       deep_filter_column(r, memory->tables, intermediate, x, y));
+    }
+}
+
 static void run_bilinear(const struct step *step, const struct reference_memory *memory)
 {
     const struct pixel_reader reader = step_reader(step, memory->source, memory->source_begin);
@@ -147,8 +163,12 @@ static void run_warp(const struct step *step, const struct reference_memory *mem
     for (int y = 0; y < step->target.picture.height; y++) {
         for (int x = 0; x < step->target.picture.width; x++) {
             const struct point at = warp_position(step, memory->tables, x, y);
-            write_pixel(step, memory, x, y,
-                        warp_pixel(warp, &reader, step->source.layout.format, step->channels, at));
+            if (step->is_deep)
+                deep_write(&step->target, memory->output, x, y, deep_remap(warp, &reader, at));
+            else
+                write_pixel(
+                    step, memory, x, y,
+                    warp_pixel(warp, &reader, step->source.layout.format, step->channels, at));
         }
     }
 }
@@ -209,7 +229,7 @@ void reference_run(const struct step *step, const struct reference_memory *memor
 
     switch (step->kind) {
     case STEP_RESIZE:
-        run_resize(step, memory);
+        (step->is_deep ? run_deep_resize : run_resize)(step, memory);
         break;
     case STEP_BILINEAR:
         run_bilinear(step, memory);

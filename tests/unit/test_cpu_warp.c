@@ -29,7 +29,7 @@ TEST(random_warps_equal_the_reference)
 {
     char *arguments[] = {"", "1000", "400"};
     opencv_init();
-    assert_int_equal(random_case_main("warps", WARPS_ALONE, 3, arguments, run), EXIT_SUCCESS);
+    assert_int_equal(random_case_main("warps", OPENCV_WARPS, 3, arguments, run), EXIT_SUCCESS);
 }
 
 RUN_TESTS(cmocka_unit_test(random_warps_equal_the_reference))

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 # The server's names. To NumPy, "u8" and "f16" would mean 8 and 16 bytes.
-TYPES = {"u8": "|u1", "f16": "<f2", "f32": "<f4"}
+TYPES = {"u8": "|u1", "f16": "<f2", "f32": "<f4", "u16": "<u2"}
 
 
 class Tensor(NamedTuple):

@@ -25,7 +25,7 @@ _FORMATS = {
     "rggb16": (2, 1), "bggr16": (2, 1), "grbg16": (2, 1), "gbrg16": (2, 1),
 }  # fmt: skip
 _DEFAULT_FORMATS = {("|u1", 1): "gray", ("|u1", 3): "rgb", ("|u1", 4): "rgba", ("<u2", 1): "gray16"}
-_TYPES_OF_VIEWS = {"B": "|u1", "e": "<f2", "f": "<f4"}
+_TYPES_OF_VIEWS = {"B": "|u1", "e": "<f2", "f": "<f4", "H": "<u2"}
 
 
 def source_of(handle: Handle, source: Any, given: Mapping[str, Any]) -> tuple[Span, dict[str, Any]]:

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "backend/cpu/bilinear.h"
+#include "backend/cpu/deep.h"
 #include "backend/cpu/demosaic.h"
 #include "backend/cpu/lens.h"
 #include "backend/cpu/resize.h"
@@ -15,6 +16,8 @@ struct runner {
 
 static struct runner runner_of(const struct step *step)
 {
+    if (step->is_deep)
+        return (struct runner){cpu_deep_scratch_size, cpu_deep};
     switch (step->kind) {
     case STEP_RESIZE:
         return (struct runner){cpu_resize_scratch_size, cpu_resize};

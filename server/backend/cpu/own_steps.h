@@ -1,4 +1,4 @@
-/* Runs a step with our own loops, and without OpenCV. It must not be a STEP_WARP. */
+/* Runs a step with our own loops, and without OpenCV. It takes a STEP_WARP only if deep. */
 #ifndef PINPIX_BACKEND_CPU_OWN_STEPS_H
 #define PINPIX_BACKEND_CPU_OWN_STEPS_H
 

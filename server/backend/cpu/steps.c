@@ -7,19 +7,20 @@
 
 static bool resizes_via_opencv(const struct step *step)
 {
-    return (step->kind == STEP_RESIZE || step->kind == STEP_BILINEAR) && via_opencv_takes(step);
+    return (step->kind == STEP_RESIZE || step->kind == STEP_BILINEAR) && !step->is_deep &&
+           via_opencv_takes(step);
 }
 
 static size_t scratch_size(const struct step *step)
 {
-    if (step->kind == STEP_WARP)
+    if (step->kind == STEP_WARP && !step->is_deep)
         return cpu_warp_scratch_size(step);
     return resizes_via_opencv(step) ? via_opencv_scratch_size(step) : own_step_scratch_size(step);
 }
 
 static bool run_step(const struct step *step, const struct step_memory *memory, struct error *err)
 {
-    if (step->kind == STEP_WARP)
+    if (step->kind == STEP_WARP && !step->is_deep)
         return cpu_warp(step, memory, err);
     if (resizes_via_opencv(step))
         return via_opencv(step, memory, err);

@@ -46,6 +46,8 @@ enum {
     FIRST_WARP_SET = FIRST_BILINEAR_SET + 2,
     DEMOSAIC_SET = FIRST_WARP_SET + 3,
     TO_YUV_SET,
+    DEEP_RESIZE_SET,
+    DEEP_WARP_SET,
     KERNEL_SETS
 };
 
@@ -53,12 +55,12 @@ static inline int kernel_set(const struct step *step)
 {
     switch (step->kind) {
     case STEP_RESIZE:
-        return step->channels / 2 * 2 + step->resize.wide;
+        return step->is_deep ? DEEP_RESIZE_SET : step->channels / 2 * 2 + step->resize.wide;
     case STEP_BILINEAR:
         return FIRST_BILINEAR_SET + step->channels / 2;
     case STEP_WARP:
     case STEP_LENS:
-        return FIRST_WARP_SET + step->channels / 2;
+        return step->is_deep ? DEEP_WARP_SET : FIRST_WARP_SET + step->channels / 2;
     case STEP_DEMOSAIC:
         return DEMOSAIC_SET;
     case STEP_TO_YUV:

@@ -1,5 +1,6 @@
 /* Launches steps: the kernels of their kind, and then the padding, which all kinds share. */
 #include "backend/cuda/bilinear.cuh"
+#include "backend/cuda/deep.cuh"
 #include "backend/cuda/demosaic.cuh"
 #include "backend/cuda/resize.cuh"
 #include "backend/cuda/step_grid.cuh"
@@ -53,14 +54,14 @@ cudaError_t launch_steps(const gpu_step *host, const gpu_step *device, unsigned 
     Launcher launch = {device, context};
     switch (host->step->kind) {
     case STEP_RESIZE:
-        launch_resizes(launch, host, count);
+        (host->step->is_deep ? launch_deep_resizes : launch_resizes)(launch, host, count);
         break;
     case STEP_BILINEAR:
         launch_bilinears(launch, host, count);
         break;
     case STEP_WARP:
     case STEP_LENS:
-        launch_warps(launch, host, count);
+        (host->step->is_deep ? launch_deep_warps : launch_warps)(launch, host, count);
         break;
     case STEP_DEMOSAIC:
         launch_demosaics(launch, host, count);
@@ -75,7 +76,8 @@ cudaError_t launch_steps(const gpu_step *host, const gpu_step *device, unsigned 
 
 cudaError_t load_step_kernels(void)
 {
-    cudaError_t error = load_kernels({fill_padding, demosaic_strips, make_yuv});
+    cudaError_t error = load_kernels({fill_padding, demosaic_strips, make_yuv, filter_deep_rows,
+                                      filter_deep_columns, remap_deep});
     error = error ? error : load_resize_kernels();
     error = error ? error : load_bilinear_kernels();
     return error ? error : load_warp_kernels();

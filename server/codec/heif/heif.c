@@ -80,6 +80,10 @@ static void describe_colors(const struct picture *picture, struct source *source
 
     if (cicp_is_hdr(picture->nclx.transfer)) /* it is decoded to sRGB */
         return;
+    if (source->pixels == PIXEL_GRAY && source->bit_depth > 8) {
+        const struct levels range = coded_range(source->bit_depth, !picture->nclx.full_range);
+        source->levels = (struct gray_levels){range.low, range.low + range.span};
+    }
     profile_attach(source, picture->profile, picture->is_gray ? PROFILE_GRAY : PROFILE_RGB);
     cicp_attach_profile(source, picture->nclx.primaries, picture->nclx.transfer);
 }

@@ -14,7 +14,7 @@ struct level_table {
     uint8_t bytes[1 << MAX_SAMPLE_BITS];
 };
 
-static struct levels coded_range(int bits, bool is_limited)
+struct levels coded_range(int bits, bool is_limited)
 {
     return is_limited ? levels_between(16 << (bits - 8), 235 << (bits - 8))
                       : levels_between(0, (1 << bits) - 1);
@@ -53,6 +53,21 @@ static void paint_channel(const struct view *view, int channel, const struct til
             const uint16_t *from = row;
             for (size_t x = 0; x < width; x++)
                 to[x * step] = table->bytes[MIN(from[x], largest)];
+        }
+    }
+}
+
+/* A grid's tile may have another depth than the first, which the picture's levels are in. */
+static void paint_words(const struct tile *tile, const struct planes *planes,
+                        const struct decoding *decoding)
+{
+    for (int y = 0; y < tile->area.height; y++) {
+        uint16_t *to = (uint16_t *)view_row(&decoding->view, 0, tile->area.y + y) + tile->area.x;
+        const void *row = planes_at(planes, 0, tile->corner.x, tile->corner.y + y);
+        for (int x = 0; x < tile->area.width; x++) {
+            const unsigned level =
+                planes->bits == 8 ? ((const uint8_t *)row)[x] : ((const uint16_t *)row)[x];
+            to[x] = (uint16_t)(level << decoding->source->bit_depth >> planes->bits);
         }
     }
 }
@@ -173,6 +188,8 @@ static bool paint_tile(void *context, size_t index, struct error *err)
         ok = color_painter_add(colors, tile, &image.planes, err);
     else if (ok && tile->is_alpha)
         paint_alpha(tile, &image, &decoding->view);
+    else if (ok && decoding->view.layout.format == PIXEL_GRAY16)
+        paint_words(tile, &image.planes, decoding);
     else if (ok)
         paint_gray(picture, tile, &image.planes, decoding);
     if (image.owner)

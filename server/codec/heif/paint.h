@@ -12,4 +12,7 @@ size_t paint_memory(const struct picture *picture);
 /* It looks at decoding->cancelled between tiles, as the decoders cannot be stopped within one. */
 bool paint_picture(const struct picture *picture, struct decoding *decoding, struct error *err);
 
+/* The levels from black to white, in samples of so many bits. */
+struct levels coded_range(int bits, bool is_limited);
+
 #endif

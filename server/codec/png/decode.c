@@ -132,6 +132,7 @@ static bool fill_source(struct reader *r, struct source *source)
     source->bit_depth = png_get_bit_depth(r->png, r->info);
     source->pixels =
         color ? (alpha ? PIXEL_RGBA : PIXEL_RGB) : (alpha ? PIXEL_GRAY_ALPHA : PIXEL_GRAY);
+    source->has_palette = type == PNG_COLOR_TYPE_PALETTE;
     /* zlib, two rows and libdeflate. */
     source->decode_memory = 64 * KIB + (size_t)source->width * 16 + QUICK_DECODE_MEMORY;
     return true;
@@ -148,6 +149,8 @@ bool png_probe(struct bytes file, struct source *source, struct error *err)
     const bool ok = reader_open(&r, file, err) && fill_source(&r, source) &&
                     png_metadata_read(file, source, err);
     png_destroy_read_struct(&r.png, &r.info, NULL);
+    if (ok && source->pixels == PIXEL_GRAY && !cicp_is_hdr(png_metadata_cicp(file).transfer))
+        source->levels.white = (1 << source->bit_depth) - 1;
     return ok;
 }
 
@@ -163,6 +166,10 @@ static void read_colors(const struct reader *r, const struct decode *decode, str
     png_get_tRNS(r->png, r->info, &alphas, &count, &key);
 
     const int type = png_get_color_type(r->png, r->info);
+    if (decode->as_indices) {
+        palette_use_indices(&to->palette);
+        return;
+    }
     if (type == PNG_COLOR_TYPE_PALETTE) {
         for (int i = 0; i < count; i++)
             to->palette.colors[i][3] = alphas[i];
@@ -236,8 +243,13 @@ static void convert_hdr(png_structp png, png_row_infop row, png_bytep data)
 /* Chooses how samples become bytes. A window asks for the stored levels, even of HDR. */
 static void set_transforms(struct reader *r, const struct decoding *d, struct png_cicp cicp)
 {
-    png_set_expand(r->png);
     r->format = d->view.layout.format;
+    if (d->decode->as_indices || r->format == PIXEL_GRAY16) { /* both are kept as they are */
+        png_set_packing(r->png);
+        png_set_swap(r->png);
+        return;
+    }
+    png_set_expand(r->png);
     if (d->decode->window.span) {
         r->levels = d->decode->window;
         png_set_read_user_transform_fn(r->png, apply_window);

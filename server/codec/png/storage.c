@@ -51,7 +51,7 @@ bool png_read_storage(struct bytes file, const struct source *source, struct png
     *storage = (struct png_storage){
         .width = source->width,
         .height = source->height,
-        .samples = {bits, channels, is_indexed, format_channels(source->pixels)},
+        .samples = {bits, channels, is_indexed, format_channels(source->pixels), false},
         .pixel_bytes = DIV_UP(channels * bits, 8),
         .row_bytes = row_bytes,
         .filtered_size = filtered_size,

@@ -13,6 +13,7 @@ struct png_samples {
     int bits, channels; /* as stored */
     bool is_indexed;    /* a palette has their colours. So it has for greys of under 8 bits */
     int decoded_channels;
+    bool as_words; /* 16-bit grey is kept. Its low and its high byte then count as two channels */
 };
 
 struct png_storage {
@@ -43,6 +44,14 @@ struct __attribute__((aligned(16))) png_colors {
 bool png_read_storage(struct bytes file, const struct source *source, struct png_storage *storage,
                       struct png_stream *stream);
 
+/* The same samples, for a decode to pixels of this format. */
+static inline struct png_samples png_samples_as(struct png_samples s, enum pixel_format format)
+{
+    s.decoded_channels = format_cell(format, 0).bytes;
+    s.as_words = format == PIXEL_GRAY16;
+    return s;
+}
+
 /* Where pixel x is in its row, counted in pixel_bytes. */
 PIXEL_FN uint32_t png_pixel_column(struct png_samples s, uint32_t x)
 {
@@ -62,6 +71,12 @@ PIXEL_FN struct pixel png_read_pixel(struct png_samples s, const struct png_colo
         UNROLL
         for (int c = 0; c < MAX_CHANNELS; c++)
             p.c[c] = colors->palette.colors[index][c];
+        return p;
+    }
+
+    if (s.as_words) {
+        p.c[0] = sample[step];
+        p.c[3] = sample[0];
         return p;
     }
 

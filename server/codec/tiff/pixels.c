@@ -132,6 +132,14 @@ static void convert_colors(const struct reader *r, const uint8_t *row, size_t x,
 static void convert_row(const struct reader *r, const uint8_t *row, uint8_t *to, size_t count)
 {
     const struct tiff_page *page = r->page;
+    if (r->decode->as_indices || r->view->layout.format == PIXEL_GRAY16) {
+        const struct samples first = channel_samples(r, row, 0, 0);
+        if (r->decode->as_indices)
+            samples_read(&first, to, 1, count);
+        else
+            samples_read_words(&first, to, count);
+        return;
+    }
     if (page->is_in_order && !r->decode->window.span) { /* the row is one run of samples */
         struct samples all = channel_samples(r, row, 0, 0);
         all.step = 1;
@@ -155,7 +163,7 @@ static bool convert_block(const struct reader *r, uint32_t x, uint32_t y)
     for (size_t i = 0; i < MIN(page->block_height, page->height - y) && !is_cancelled(r->cancelled);
          i++)
         convert_row(r, r->buffer + i * page->block_pitch,
-                    view_row(r->view, 0, y + i) + x * r->channels,
+                    view_row(r->view, 0, y + i) + x * format_cell(r->view->layout.format, 0).bytes,
                     MIN(page->block_width, page->width - x));
     return true;
 }

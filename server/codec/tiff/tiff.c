@@ -46,6 +46,10 @@ static bool fill_source(const struct tiff_file *file, struct source *source, str
     source->pixels = gray ? (page.has_alpha ? PIXEL_GRAY_ALPHA : PIXEL_GRAY)
                           : (page.has_alpha ? PIXEL_RGBA : PIXEL_RGB);
     source->bit_depth = page.bits;
+    source->has_palette = page.colors == TIFF_PALETTE;
+    if (source->pixels == PIXEL_GRAY)
+        *(page.colors == TIFF_GRAY ? &source->levels.white : &source->levels.black) =
+            (1 << page.bits) - 1;
     source->orientation = orientation >= 1 && orientation <= 8 ? (int)orientation : 1;
     source->has_more_frames = tiff_has_more_pages(file->bytes);
     source->density = read_density(tiff);

@@ -50,6 +50,7 @@ struct png_decode_item png_decode_item_make(const struct png_header *header,
         /* Enough for blocks of 1 KiB, and for a flush after each row, which makes two blocks. */
         .sequence_capacity = 16 + size / 1024 + MIN(2 * storage->height, size / 4),
     };
+    item.storage.samples = png_samples_as(storage->samples, decode->layout.format);
     /* This balances the two serial loops: over a group's tiles, and over the groups' ends. */
     for (item.group_tiles = 4; item.group_tiles * item.group_tiles < item.tile_count;)
         item.group_tiles *= 2;

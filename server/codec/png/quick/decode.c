@@ -65,13 +65,15 @@ static void convert_row(struct png_samples s, const struct png_colors *colors, c
     if (s.is_indexed && s.bits == 8)
         palette_expand(&colors->palette, from, to, s.decoded_channels, width);
     else if (s.is_indexed && s.decoded_channels == 1)
-        convert_as((struct png_samples){s.bits, 1, true, 1}, colors, from, to, width);
+        convert_as((struct png_samples){s.bits, 1, true, 1, false}, colors, from, to, width);
     else if (s.is_indexed && s.decoded_channels == 3)
-        convert_as((struct png_samples){s.bits, 1, true, 3}, colors, from, to, width);
+        convert_as((struct png_samples){s.bits, 1, true, 3, false}, colors, from, to, width);
+    else if (s.as_words)
+        convert_as((struct png_samples){16, 1, false, 2, true}, colors, from, to, width);
     else if (s.bits == 16 && s.decoded_channels == 1)
-        convert_as((struct png_samples){16, 1, false, 1}, colors, from, to, width);
+        convert_as((struct png_samples){16, 1, false, 1, false}, colors, from, to, width);
     else if (s.bits == 16 && s.decoded_channels == 3)
-        convert_as((struct png_samples){16, 3, false, 3}, colors, from, to, width);
+        convert_as((struct png_samples){16, 3, false, 3, false}, colors, from, to, width);
     else
         convert_as(s, colors, from, to, width);
 }
@@ -83,6 +85,7 @@ bool png_quick_decode(struct decoding *d, const struct png_colors *colors)
     if (!d->work || !png_read_storage(d->file, d->source, &storage, &stream))
         return false;
 
+    storage.samples = png_samples_as(storage.samples, d->view.layout.format);
     uint8_t *filtered = d->work, *spare = filtered + storage.filtered_size;
     const bool is_direct = needs_no_conversion(storage.samples);
     const struct png_rows rows = {.data = is_direct ? view_row(&d->view, 0, 0) : spare,

@@ -48,6 +48,8 @@ export function applies(values, name) {
     return "undistort" in values;
   case "yuv_matrix": case "yuv_range": case "stride":
     return wantsYuv(values);
+  case "bit_depth":
+    return ["png", "auto"].includes(valueOrDefault(values, "format"));
   default:
     return true;
   }
@@ -74,15 +76,16 @@ export function defaultOf(values, name) {
   case "fit":
     return hasShortSide() || values.warp ? UNUSED : usual;
   case "filter":
-    return values.warp ? "linear" : usual;
+    return values.palette === "index" ? "nearest" : values.warp ? "linear" : usual;
   case "gravity": // these presets round a cut in their own way, which `center` would replace
     return parameters.get("short_side").presets[values.preset] && hasShortSide() ? "the model's" : usual;
   case "multiple": case "min_area": case "max_area":
     return presets[values.preset] && !hasBox() ? usual : UNUSED;
   case "color": case "dtype": case "layout":
+    if (name === "color" && (values.palette === "index" || values.dtype === "u16")) return "gray";
     return isTensor() && !wantsYuv(values) ? usual : placeholder;
   case "mean": case "std":
-    if (!isTensor() || effective("dtype") === "u8") return UNUSED;
+    if (!isTensor() || effective("dtype")[0] === "u") return UNUSED;
     return effective("color") === "bgr" ? usual.split(",").reverse().join(",") : usual;
   default:
     return usual;

@@ -1,7 +1,7 @@
 // Reads a raw or npy result, and turns its samples back into pixels.
 import {numbersOf, valueOrDefault, wantsYuv} from "parameters.js";
 
-const ARRAY_TYPES = {u8: Uint8Array, f16: Uint16Array, f32: Float32Array};
+const ARRAY_TYPES = {u8: Uint8Array, f16: Uint16Array, f32: Float32Array, u16: Uint16Array};
 const CHANNEL_NAMES = {1: ["grey"], 3: ["R", "G", "B"], 4: ["R", "G", "B", "A"]};
 const CANVAS_CHANNELS = {grey: [0, 1, 2], R: [0], G: [1], B: [2], A: [3]};
 
@@ -64,9 +64,10 @@ export class Tensor {
     this.pixelStep = isPlanar ? 1 : channels;
     this.channelStep = isPlanar ? width * height : 1;
 
-    // A float is (level / 255 - mean) / std. A u8 is the level itself.
-    this.mean = dtype === "u8" ? [0] : numbersOf(valueOrDefault(values, "mean"));
-    this.std = dtype === "u8" ? [1 / 255] : numbersOf(valueOrDefault(values, "std"));
+    // A float is (level / 255 - mean) / std. A u8 is the level itself. A u16's highest is shown white.
+    const white = dtype === "u16" ? Math.max(this.ranges()[0].high, 1) : 255, isInteger = dtype[0] === "u";
+    this.mean = isInteger ? [0] : numbersOf(valueOrDefault(values, "mean"));
+    this.std = isInteger ? [1 / white] : numbersOf(valueOrDefault(values, "std"));
   }
 
   /** @type {(picture: number, channel: number, pixel: number) => number} */

@@ -1,0 +1,70 @@
+#include "image/plan_depth.h"
+
+static bool has_levels(const struct source *source)
+{
+    return source->levels.black != source->levels.white;
+}
+
+static const char *kind_of(const struct source *source)
+{
+    if (!format_is_gray(source->pixels))
+        return "colour";
+    return format_has_alpha(source->pixels) ? "grey with alpha"
+           : source->bit_depth <= 8         ? "grey of 8 bits or fewer"
+                                            : "HDR";
+}
+
+/* No profile applies to a source's own levels. */
+static bool keep_levels(struct plan *plan, const struct source *source, struct error *err)
+{
+    const struct gray_levels levels = source->levels;
+    plan->is_deep = source->bit_depth > 8;
+    if (!format_is_gray(source->pixels) || format_has_alpha(source->pixels) ||
+        (plan->is_deep && !has_levels(source)))
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "dtype=u16 needs a plain grey source, and this %s is %s", source->format,
+                    kind_of(source));
+    plan->decode.to_srgb = false;
+    plan->levels.white = plan->is_deep        ? (1 << source->bit_depth) - 1
+                         : has_levels(source) ? MAX(levels.black, levels.white)
+                                              : UINT8_MAX;
+    return true;
+}
+
+/* A window is in stored levels, and is inverted with them. */
+static struct gray_levels shown_levels(const struct params *params, struct gray_levels whole)
+{
+    const bool is_inverted = whole.white < whole.black;
+    const double *window = params->src_window.at;
+    return params->src_window.count
+               ? (struct gray_levels){(int)window[is_inverted], (int)window[!is_inverted]}
+               : whole;
+}
+
+bool plan_choose_depth(struct plan *plan, const struct source *source, bool shows_alpha,
+                       struct error *err)
+{
+    const struct params *params = plan->params;
+    if (params->dtype == DTYPE_U16)
+        return keep_levels(plan, source, err);
+
+    const bool has_words = has_levels(source) && source->bit_depth > 8;
+    const bool is_possible = has_words && !plan->decode.to_srgb && !shows_alpha;
+    const bool is_deep_png =
+        is_possible && plan->format == FORMAT_PNG && plan->pixels == PIXEL_GRAY &&
+        (params->bit_depth ? params->bit_depth == 16 : !params->src_window.count);
+    if (params->bit_depth == 16 && !has_words)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "bit_depth=16 needs a grey source of over 8 bits, and this %s is %s",
+                    source->format, kind_of(source));
+    if (params->bit_depth == 16 && !is_deep_png)
+        return FAIL(
+            err, STATUS_BAD_PARAMETER,
+            "bit_depth=16 needs format=png, color=gray, and no colour profile to apply (icc=drop)");
+
+    plan->is_deep = is_deep_png || (is_possible && params_want_floats(params));
+    plan->levels = shown_levels(params, source->levels);
+    if (is_deep_png)
+        plan->pixels = PIXEL_GRAY16;
+    return true;
+}

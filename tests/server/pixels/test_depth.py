@@ -1,0 +1,143 @@
+"""Depth maps and masks: 16-bit grey, and a palette's numbers."""
+
+import io
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+import reference as ref
+from forms import batch, parts_of
+from PIL import Image
+from sensors import as_frame, lens_for, undistorted
+
+DEPTH = np.random.default_rng(0).integers(0, 65536, (75, 131)).astype("<u2")
+MASK = (DEPTH % 13).astype(np.uint8)
+U16 = dict(format="npy", dtype="u16")
+
+
+def saved(levels, extension=".png"):
+    return cv2.imencode(extension, levels)[1].tobytes()
+
+
+def loaded(reply):
+    return cv2.imdecode(np.frombuffer(reply.ok().body, np.uint8), cv2.IMREAD_UNCHANGED)
+
+
+def with_palette(format, **options):
+    image, file = Image.frombytes("P", MASK.shape[::-1], MASK.tobytes()), io.BytesIO()
+    image.putpalette(ref.noise(13, 1).tobytes())
+    image.save(file, format, **options)
+    return file.getvalue()
+
+
+PNG = saved(DEPTH)
+
+
+@pytest.mark.parametrize("body, params", [
+    (PNG, {}),
+    (saved(DEPTH, ".tif"), {}),
+    (saved(DEPTH, ".pgm"), {}),
+    (b"P2 131 75 65535 " + " ".join(map(str, DEPTH.flat)).encode(), {}),
+    as_frame(DEPTH, "gray16", 3),
+], ids=["png", "tiff", "pgm", "ascii", "frame"])
+def test_every_level_is_kept(server, body, params):
+    assert np.array_equal(server.process(body, **U16, **params).pixels(), DEPTH[..., None])
+    assert np.array_equal(loaded(server.process(body, format="png", **params)), DEPTH)
+    floats = server.process(body, format="raw", dtype="f32", **params).pixels()
+    assert np.array_equal(floats, np.dstack([DEPTH / np.float32(65535)] * 3))
+
+
+@pytest.mark.parametrize("white", [1, 100, 255, 1000, 4095])
+def test_levels_of_any_depth(server, white):
+    levels = DEPTH % (white + 1)
+    file = b"P5 131 75 %d\n" % white + levels.astype(">u2" if white > 255 else "u1").tobytes()
+    assert np.array_equal(server.process(file, **U16).pixels()[..., 0], levels)
+    top = 65535 if white > 255 else 255
+    assert np.abs(loaded(server.process(file)) - levels / white * top).max() <= 0.5
+
+
+@pytest.mark.parametrize("filter, resample", [
+    ("lanczos", Image.LANCZOS), ("cubic", Image.BICUBIC), ("linear", Image.BILINEAR),
+    ("area", Image.BOX), ("nearest", Image.NEAREST)])
+def test_filters_are_pillows_on_floats(server, filter, resample):
+    levels = np.where(DEPTH % 2, DEPTH, DEPTH // 32768 * 65535).astype("<u2")  # which overshoot
+    turned = Image.fromarray(np.rot90(levels[3:70, 5:], -1).astype(np.float32))
+    for size in [(31, 47), (150, 133), (60, 126)]:
+        result = server.process(saved(levels), crop=(5, 3, 126, 67), rotate=90, width=size[0],
+                                height=size[1], fit="fill", filter=filter, **U16).pixels()
+        exact = np.asarray(turned.resize(size, resample)).clip(0, 65535)
+        assert np.abs(result[..., 0] - exact).max() <= (0 if filter == "nearest" else 2)
+
+
+def test_warps_lenses_and_padding(server):
+    matrix, lens = np.array([[0.9, 0.2, -3], [-0.1, 1, 4]]), lens_for(131, 75, terms=(0.3, 0, 0, 0))
+    params = dict(U16, background="000")
+    for extra, exact in [
+        (dict(warp=tuple(matrix.flat), width=99, height=80), cv2.warpAffine(DEPTH, matrix, (99, 80))),
+        (lens, undistorted(DEPTH, lens, 0)),
+        (dict(width=131, height=77, fit="contain"), np.pad(DEPTH, ((1, 1), (0, 0)))),
+    ]:
+        result = server.process(PNG, **params, **extra).pixels()[..., 0]
+        assert (np.abs(result.astype(int) - exact) <= 1).mean() >= 0.998
+    nearest = server.process(PNG, filter="nearest", **U16, **lens).pixels()
+    assert np.isin(nearest, [*DEPTH.flat, 65535]).all() and nearest[0, 0] == 65535
+
+
+@pytest.mark.parametrize("dtype", ["f16", "f32"])
+def test_floats_with_a_window(server, dtype):
+    mean, std = np.float32([0.1, 0.5, 0]), np.float32([0.25, 1, 1e4])
+    result = server.process(PNG, format="npy", dtype=dtype, layout="chw", src_window=(999, 50000),
+                            mean=(0.1, 0.5, 0), std=(0.25, 1, 1e4)).pixels()
+    fraction = ((DEPTH.astype(np.float32) - 999) / np.float32(49001)).clip(0, 1)
+    exact = (fraction - mean[:, None, None]) / std[:, None, None]
+    assert np.array_equal(result, exact.astype(result.dtype))
+
+
+def test_a_pngs_depth(server):
+    outputs = [{}, dict(bit_depth=8), dict(src_window=(0, 40000)),
+               dict(src_window=(0, 40000), bit_depth=16)]
+    parts = parts_of(batch(server, [PNG], outputs)).values()
+    for part, white, top in zip(parts, [65535, 65535, 40000, 40000], [65535, 255, 255, 65535]):
+        levels = cv2.imdecode(np.frombuffer(part.body, np.uint8), cv2.IMREAD_UNCHANGED)
+        assert np.abs(levels - (DEPTH / white).clip(0, 1) * top).max() <= 0.5001
+
+
+@pytest.mark.parametrize("file", [
+    with_palette("PNG"), with_palette("PNG", bits=8, transparency=2), with_palette("BMP"),
+    with_palette("GIF", optimize=False), with_palette("TIFF"), saved(MASK),
+], ids=["png", "png-alpha", "bmp", "gif", "tiff", "grey"])
+def test_a_masks_numbers(server, file):
+    assert np.array_equal(server.process(file, palette="index").pixels()[..., 0], MASK)
+    small = server.process(file, palette="index", width=50, height=30, fit="fill", **U16).pixels()
+    assert np.array_equal(small[..., 0], Image.fromarray(MASK).resize((50, 30), Image.NEAREST))
+
+
+def padded(file):
+    """The PNG with a byte after its stream, which leaves it to libpng."""
+    return file[:-12] + b"\0\0\0\1IDAT\0" + zlib.crc32(b"IDAT\0").to_bytes(4, "big") + file[-12:]
+
+
+def test_libpng_gives_the_same(server):
+    for file, params, levels in [(PNG, U16, DEPTH), (with_palette("PNG"), dict(palette="index"), MASK)]:
+        reply = server.process(padded(file), **params)
+        assert reply.ok().stats["decoder"] == "libpng"
+        assert np.array_equal(reply.pixels()[..., 0], levels)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("file, params, words", [
+    (ref.png(ref.noise(4, 4)), U16, ["u16", "colour"]),
+    (PNG, dict(U16, color="rgb"), ["u16", "color"]),
+    (PNG, dict(U16, src_window=(0, 9)), ["u16", "src_window"]),
+    (PNG, dict(U16, mean=0.5), ["mean", "dtype"]),
+    (PNG, dict(dtype="u16"), ["dtype", "format"]),
+    (saved(MASK), dict(bit_depth=16), ["bit_depth", "8 bits"]),
+    (PNG, dict(bit_depth=16, format="jpeg"), ["bit_depth", "format"]),
+    (PNG, dict(bit_depth=16, color="rgb"), ["bit_depth", "color"]),
+    (ref.png(ref.noise(4, 4)), dict(palette="index"), ["palette", "colour"]),
+    (PNG, dict(palette="index", filter="linear"), ["palette", "filter"]),
+    (PNG, dict(palette="index", color="rgb"), ["palette", "color"]),
+], ids=lambda value: " ".join(value) if isinstance(value, list) else "")
+def test_refusals(server, file, params, words):
+    server.process(file, **params).refused(400, "bad_parameter", *words)
