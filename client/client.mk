@@ -54,6 +54,7 @@ $(BUILD)/tests/client-checks: $(call objects,$(wildcard tests/client/*.c)) $(BUI
 test-programs: $(EXAMPLES) $(BUILD)/tests/client-checks
 
 INSTALLED = $(BINDIR)/pinpixd $(BINDIR)/pinpix $(INCLUDEDIR)/pinpix.h \
+	$(INCLUDEDIR)/pinpix_opencv.hpp \
 	$(addprefix $(LIBDIR)/,libpinpix.a libpinpix.so $(SONAME) pkgconfig/pinpix.pc) \
 	$(addprefix $(MANDIR)/,man1/pinpixd.1 man1/pinpix.1 man3/libpinpix.3)
 
@@ -64,7 +65,7 @@ install: all
 	install -D -m 755 -t '$(DESTDIR)$(BINDIR)' $(BUILD)/pinpixd $(BUILD)/pinpix
 	install -D -m 644 -t '$(DESTDIR)$(LIBDIR)' $(BUILD)/libpinpix.a $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libpinpix.so'
-	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)' client/include/pinpix.h
+	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)' client/include/*
 	install -D -m 644 -t '$(DESTDIR)$(MANDIR)/man1' client/man/*.1
 	install -D -m 644 -t '$(DESTDIR)$(MANDIR)/man3' client/man/*.3
 	sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|' \

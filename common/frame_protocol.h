@@ -36,7 +36,7 @@ enum frame_verb {
     /*
      * Makes a buffer of the first `size` bytes of a dma-buf, or of a memfd that is sealed against
      * shrinking. The request's first byte brings the descriptor (SCM_RIGHTS). The reply gives the
-     * buffer's number.
+     * buffer's number, and its body is the buffer's memory mode, as the stats name it.
      */
     FRAME_IMPORT,
 

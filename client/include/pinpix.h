@@ -341,6 +341,12 @@ void *pinpix_buffer_device_data(const pinpix_buffer *buffer);
  */
 int pinpix_buffer_device(const pinpix_buffer *buffer);
 
+/*
+ * How the server reaches the buffer, as pinpix_stats names it in `memory`: "registered",
+ * "pageable", "device", or "host" without a GPU. The string lasts as long as the buffer.
+ */
+const char *pinpix_buffer_memory(const pinpix_buffer *buffer);
+
 size_t pinpix_buffer_size(const pinpix_buffer *buffer);
 
 /* ---- Requests ---- */

@@ -265,6 +265,8 @@ static pinpix_status take_buffer(pinpix_request *request, const struct frame_soc
     if (request->call == CALL_ALLOCATE_DEVICE && map_on_device(request, sock->received_fd))
         return request->failure.status;
     request->new_buffer->number = sock->head.buffer;
+    snprintf(request->new_buffer->memory, sizeof request->new_buffer->memory, "%.15s",
+             request->new_buffer->device ? "device" : dynbuf_text(&request->reply.body));
     return PINPIX_OK;
 }
 

@@ -10,8 +10,8 @@
 #define SAME(name) ((int)PINPIX_##name == (int)(name))
 _Static_assert(SAME(FIT_FILL) && SAME(FILTER_NEAREST) && SAME(COLOR_I420) && SAME(FLIP_V) &&
                    SAME(ICC_DROP) && SAME(DTYPE_U16) && SAME(PALETTE_INDEX) && SAME(MATRIX_BT709) &&
-                   SAME(RANGE_FULL) && SAME(PRESET_QWEN_VL) && SAME(FORMAT_BY_ACCEPT) && SAME(CURVE_SRGB) &&
-                   SAME(LENS_FISHEYE) && (int)PINPIX_LAYOUT_CHW == ORDER_CHW &&
+                   SAME(RANGE_FULL) && SAME(PRESET_QWEN_VL) && SAME(FORMAT_BY_ACCEPT) &&
+                   SAME(CURVE_SRGB) && SAME(LENS_FISHEYE) && (int)PINPIX_LAYOUT_CHW == ORDER_CHW &&
                    (int)PINPIX_FRAME_GBRG16 == PIXEL_GBRG16,
                "the public numbers are fixed, so these enums may only grow at their ends");
 #define RESULT_FORMAT(constant, ...)                                                               \

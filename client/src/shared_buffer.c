@@ -199,6 +199,11 @@ int pinpix_buffer_device(const pinpix_buffer *buffer)
     return buffer->device ? device_memory_ordinal(buffer->device) : -1;
 }
 
+const char *pinpix_buffer_memory(const pinpix_buffer *buffer)
+{
+    return buffer->memory;
+}
+
 size_t pinpix_buffer_size(const pinpix_buffer *buffer)
 {
     return buffer->size;

@@ -120,6 +120,7 @@ struct pinpix_buffer {
     void *data; /* for the CPU, or if `device` is set, for the GPU */
     struct device_memory *device;
     size_t size;
+    char memory[16]; /* its mode */
     uint32_t number; /* by which the server knows it; 0 once the connection has ended */
 };
 

@@ -197,9 +197,10 @@ static bool add_buffer(struct connection *c, struct wire_request *request, struc
     struct frame_device_memory memory = {.size = s->export.size};
     memcpy(memory.gpu_uuid, s->export.gpu_uuid, sizeof memory.gpu_uuid);
     const struct frame_reply head = {.status = 200, .tag = request->head.tag, .buffer = s->number};
-    send_reply(
-        c, (struct wire_reply){
-               head, imports ? -1 : s->fd, {{(const uint8_t *)&memory, sizeof memory}}, !imports});
+    const char *mode = backend_memory_of(c->engine->backend, &s->buffer);
+    const struct bytes body = imports ? (struct bytes){(const uint8_t *)mode, strlen(mode)}
+                                      : (struct bytes){(const uint8_t *)&memory, sizeof memory};
+    send_reply(c, (struct wire_reply){head, imports ? -1 : s->fd, {body}, 1});
     if (!s->is_dma_buf) {
         close(s->fd);
         s->fd = -1;

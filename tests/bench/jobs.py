@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 from urllib.parse import urlencode
+from urllib.request import ProxyHandler, build_opener
 
 import likeness
+import serving
 from machine import CORES, HERE, Absent, Failure, program
 from PIL import Image
 from workloads import WORKLOADS
@@ -105,6 +107,15 @@ class Job:
     def requests(self):
         """A URL and a body for each file."""
         return [("/v1/process?" + self.query(), Path(file).read_bytes()) for file in self.files]
+
+    def check_frames(self, results):
+        """Demands a peer's f16 tensors of raw frames to be pinpix's, nearly all within 2 levels."""
+        direct = build_opener(ProxyHandler({}))
+        with serving.pinpixd("--backend=cpu") as server:
+            for (url, body), result in zip(self.requests(), results):
+                with direct.open(f"http://127.0.0.1:{server.port}{url}", body) as reply:
+                    likeness.check_same_tensor(reply.read(), result)
+        return {}
 
     def psnr(self, results, slack):
         return min(in_parallel(lambda *pair: likeness.psnr(*pair, self.params, slack),

@@ -109,3 +109,9 @@ def psnr(source, result, params, slack):
 def check_mean_luma(source, luma):
     if abs(luma - np.mean(np.asarray(source.convert("L")))) > 1:
         raise Failure("a decoded picture's mean luma is not its source's")
+
+
+def check_same_tensor(one, other):
+    one, other = (np.frombuffer(each, "<f2").astype("f4") * 255 for each in (one, other))
+    if one.size != other.size or np.mean(np.abs(one - other) < 2.5) < 0.99:
+        raise Failure("a peer's tensor is not pinpix's")

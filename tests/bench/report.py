@@ -36,8 +36,10 @@ TABLES = [
     Table("Slow phones through nginx", "phones", "title requests slowest", None),
     Table("Overload, beside a health checker", "overload cold",
           "label setting rate p50 p99 refused refusal_p50 beside_p50 beside_p99", None),
-    Table("Tensors that stay on the GPU", "device device-alone torchvision-tensors",
+    Table("Tensors that stay on the GPU", "device device-few device-alone torchvision-tensors",
           "workload label setting rate p50 alone server h2d decode kernel", None),
+    Table("From a sensor", "device device-alone device-small shared-cpu opencv-lens",
+          "label setting rate p50 alone kernel cpu", "bayer"),
     Table("Many small files", "python-batch torchvision-batch cli", "title label setting rate p50",
           None),
     Table("Raw frames", "shared tcp c python", "workload label setting rate p50 host_copied", None),
@@ -97,6 +99,15 @@ def against_peers(rows):
     return table("Workloads, a second", headings, lines)
 
 
+def bus_shares(rows):
+    """The bus allows one frame in the time that a lone frame's upload takes."""
+    uploads = {row["workload"]: row.get("h2d") for row in rows if row["setup"] == "device-alone"}
+    return table("Share of what the bus allows", ["", "A second", "The bus allows", "Share"], [
+        [row["title"], row["rate"], 1e3 / ms, f"{row['rate'] * ms / 1e3:.0%}"]
+        for row in rows for ms in [uploads.get(row.get("workload"))]
+        if row["setup"] == "device-few" and ms])  # fmt: skip
+
+
 def compared(ours, theirs, key):
     """Both figures and their ratio. After a fall, also in how many of the rounds it was seen."""
     def fell(one, other):
@@ -136,6 +147,7 @@ def markdown(results):
         f"{about['processor']}\n{about['probe']}\n\nPictures: {results['pictures']}.\n",
         against_peers(rows),
         *(listed(spec, rows) for spec in TABLES),
+        bus_shares(rows),
         table("Not measured", ["", "", "Why"], [[", ".join(v), *k] for k, v in lacking.items()]),
         against_build(rows, other_rows),
     ])  # fmt: skip

@@ -33,13 +33,14 @@ def start_clients(stack, build, way, address, clients, in_flight, folder):
                  PYTHONPATH=packages, PINPIX_LIBRARY=library)  # fmt: skip
 
 
-def measure(job, seconds, build, way, clients=1, in_flight=1):
+def measure(job, seconds, build, way, clients=1, in_flight=1, flags=()):
     """`way` is one of bench-frames's, or the name of a Python program here."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         lay_out(job, folder)
         socket = folder / "socket"
-        server = stack.enter_context(serving.pinpixd(f"--frame-socket={socket}", build=build))
+        server = stack.enter_context(serving.pinpixd(f"--frame-socket={socket}", *flags,
+                                                     build=build))
         address = f"http://127.0.0.1:{server.port}" if way == "tcp" else socket
         child = start_clients(stack, build, way, address, clients, in_flight, folder)
         while True:

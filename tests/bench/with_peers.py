@@ -39,7 +39,10 @@ def turns(crew, job, setting, seconds):
     # A JPEG's `layer` has the sampling factors of each channel.
     sources = [(file, image.size, str([each[1:3] for each in getattr(image, "layer", [])]),
                 likeness.fitted(image.size, job.box))
-               for file, image in zip(job.files, job.images)]  # fmt: skip
+               for file, image in zip(job.files, job.images or [])]  # fmt: skip
+    if not job.images:  # a raw frame
+        size = job.params["src_width"], job.params["src_height"]
+        sources = [(file, size, "", likeness.fitted(size, job.box)) for file in job.files]
     ask(crew, "prepare", sources=sources, params=job.params, setting=setting)
     while True:
         before = cpu_seconds(pids)
@@ -54,6 +57,8 @@ def turns(crew, job, setting, seconds):
 def check(worker, library, job):
     """Checks the results of the setting that was prepared last."""
     results = [base64.b64decode(each) for each in ask([worker], "results")[0]]
+    if not job.images:
+        return job.check_frames(results)
     if library.KIND == "peer":
         return job.check(results, slack=1)  # each rounds sizes its own way
     for image, luma in zip(job.images, results):

@@ -22,7 +22,7 @@ def within(width, height, format="jpeg"):
 
 def frame(title, setups, pixels, columns, rows, **params):
     """A raw frame of noise, to raw pixels or a tensor."""
-    size = int(columns * rows * {"nv12": 1.5, "rgb": 3, "rgba": 4}[pixels])
+    size = int(columns * rows * {"nv12": 1.5, "rgb": 3, "rgba": 4, "rggb": 1}[pixels])
     params.update(src_format=pixels, src_width=columns, src_height=rows, format="raw")
     return row(title, setups, None, inputs.noise(size), **params)
 
@@ -51,6 +51,8 @@ FRAME, PNG = within(640, 360), within(512, 512, "png")
 GREY_PNG = dict(PNG, color="gray", filter="cubic")
 LETTERBOX = dict(within(640, 640, "raw"), fit="contain", background="727272", filter="linear",
                  antialias=False, layout="chw")  # fmt: skip
+LENS = dict(undistort="standard", camera_matrix=(1150, 0, 958.7, 0, 1150, 541.2, 0, 0, 1),
+            distortion=(-0.3, 0.1, 0.001, -0.002, -0.02))  # fmt: skip
 CROPS = dict(width=224, height=224, fit="fill", filter="linear", dtype="f32", layout="chw",
              mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))  # fmt: skip
 
@@ -105,6 +107,11 @@ WORKLOADS = {
                    "nv12", 1920, 1080, crop=boxes, **CROPS),
     "plain-boxes": frame("boxes, with antialias=false", "device-alone", "nv12", 1920, 1080,
                          crop=boxes, antialias=False, **CROPS),
+    "bayer": frame("1080p Bayer, through a lens, to a 640x640 f16 letterbox",
+                   "device device-alone device-small shared-cpu opencv-lens", "rggb", 1920, 1080,
+                   dtype="f16", **LENS, **LETTERBOX),
+    "to-nv12": frame("4K NV12 to 1080p NV12", "device-few device-alone", "nv12", 3840, 2160,
+                     width=1920, color="nv12"),
     "tiny-frame": frame("64x48 NV12 to a 32x32 f32 letterbox", "c python", "nv12", 64, 48,
                         width=32, height=32, fit="contain", filter="linear", dtype="f32",
                         layout="chw"),

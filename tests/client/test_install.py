@@ -10,7 +10,8 @@ from PIL import Image
 from drivers import run
 from harness import BUILD, ROOT
 
-FILES = """bin/pinpix bin/pinpixd include/pinpix.h lib/libpinpix.a lib/libpinpix.so
+FILES = """bin/pinpix bin/pinpixd include/pinpix.h include/pinpix_opencv.hpp
+    lib/libpinpix.a lib/libpinpix.so
     lib/libpinpix.so.0 lib/pkgconfig/pinpix.pc share/man/man1/pinpix.1 share/man/man1/pinpixd.1
     share/man/man3/libpinpix.3""".split()
 HEADER = (ROOT / "client" / "include" / "pinpix.h").read_text()
@@ -101,6 +102,29 @@ def test_the_camera_example(prefix, start, sockets, tmp_path):
     start(f"--frame-socket={sockets}/frames")
     env = {"LD_LIBRARY_PATH": f"{prefix}/lib"}
     assert "object at" in output(tmp_path / "a.out", sockets / "frames", 10, env=env)
+
+
+def build_with_opencv(prefix, folder, source):
+    shutil.copy(source, folder / "a.cpp")
+    build(prefix, folder, f"c++ -std=c++11 {STRICT} -isystem /usr/include/opencv4 a.cpp "
+                          "$(pkg-config --cflags --libs pinpix) -lopencv_core -pthread")
+    return {"LD_LIBRARY_PATH": f"{prefix}/lib"}
+
+
+def test_the_opencv_example(prefix, start, sockets, photo, tmp_path):
+    env = build_with_opencv(prefix, tmp_path, ROOT / "client" / "examples" / "opencv.cpp")
+    server = start(f"--frame-socket={sockets}/frames")
+    env["PINPIX_SERVER"] = server.url
+    said = output(tmp_path / "a.out", sockets / "frames", photo, tmp_path / "out.png", env=env)
+    assert "host memory, 0 bytes copied" in said
+    with Image.open(tmp_path / "out.png") as image:
+        assert (image.size, image.mode) == ((512, 512), "L")
+
+
+def test_the_opencv_header(prefix, start, sockets, tmp_path):
+    env = build_with_opencv(prefix, tmp_path, ROOT / "tests" / "client" / "opencv_checks.cpp")
+    env["PINPIX_SERVER"] = start(f"--frame-socket={sockets}/frames").url
+    output(tmp_path / "a.out", sockets / "frames", env=env)
 
 
 def test_the_v4l2_example(prefix, tmp_path):

@@ -346,6 +346,30 @@ def test_a_tensor_is_drawn_as_the_picture_that_it_holds(page, server, photo, fie
     assert_close(drawn(page), as_picture.pixels(), within=1)
 
 
+def test_a_yuv_result_has_its_own_fields_and_is_drawn(page, server, photo):
+    page.open(server.url)
+    page.find("[name=width]")
+    is_hidden = "return document.querySelector('[name=stride]').closest('.field').hidden"
+    assert page.script(is_hidden)
+    fill(page, format="raw", color="i420", stride="704")
+    assert not page.script(is_hidden)
+    page.type("#file", photo)
+    page.find("#result canvas")
+    frame = server.process(FILE, format="raw", color="i420", width=640).ok()
+    rgb = server.process(frame.body, src_format="i420", src_width=640, format="png",
+                         src_height=frame.stats["output"]["height"])
+    assert_close(drawn(page), rgb.pixels(), within=1)
+
+
+def test_16_bit_levels_are_drawn_up_to_the_highest(page, server, tmp_path):
+    (tmp_path / "depth.pgm").write_text("P2 2 1 65535 200 1000")
+    page.open(server.url)
+    fill(page, format="npy", dtype="u16", filter="nearest")
+    page.type("#file", tmp_path / "depth.pgm")
+    page.find("#result canvas")
+    assert drawn(page)[0, [0, -1], 0].tolist() == [51, 255]
+
+
 def test_a_tensor_has_its_ranges_and_can_be_saved(page, url, tmp_path, saved):
     (tmp_path / "flat.png").write_bytes(save(Image.new("RGB", (8, 4), (255, 51, 0)), "PNG"))
     page.open(url)

@@ -93,6 +93,7 @@ _QUICK: Dict[str, Tuple[Any, ...]] = {
     "params_tensor": (c_int, c_void_p, POINTER(c_int), POINTER(c_int)),
     "buffer_device": (c_int, c_void_p),
     "buffer_data": (c_void_p, c_void_p),
+    "buffer_memory": (c_char_p, c_void_p),
     "buffer_device_data": (c_void_p, c_void_p),
     "request_new": (c_void_p, c_void_p, c_void_p),
     "request_free": (None, c_void_p),

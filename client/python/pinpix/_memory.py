@@ -39,6 +39,7 @@ class Allocation:
     def __init__(self, handle: Handle, pointer: int, size: int) -> None:
         self.handle, self.pointer, self.size = handle, pointer, size
         self.ordinal: int = handle.lib.buffer_device(pointer)  # of its GPU, or -1
+        self.memory: str = handle.lib.buffer_memory(pointer).decode()
         self.address: int = (handle.lib.buffer_device_data(pointer)
                              or handle.lib.buffer_data(pointer))
         self._live[self.address] = self.address + size, weakref.ref(self)
@@ -160,13 +161,14 @@ class Buffer:
 
     `buffer[start:stop]` is a Buffer for that range of its bytes. The memory is freed once no
     buffer, array, result or request in flight refers to it. `device` is its GPU in this process,
-    such as "cuda:1", or None in host memory.
+    such as "cuda:1", or None in host memory. `memory` is how the server reaches it, as in the stats.
     """
 
     def __init__(self, span: Span) -> None:
         self._span: Span | None = span
         self.size = span.size
         self.device = span.device
+        self.memory = span.shared.memory if span.shared else None
 
     def _open_span(self) -> Span:
         span = self._span
@@ -182,7 +184,7 @@ class Buffer:
     def array(self, shape: int | Sequence[int], dtype: DTypeLike = "u8") -> Any:
         """A view of the buffer's first bytes: a NumPy array, or on the device a DeviceArray.
 
-        `dtype` is "u8", "f16" or "f32" as for the server, or any of NumPy's types of numbers.
+        `dtype` is "u8", "u16", "f16" or "f32" as for the server, or any of NumPy's types of numbers.
         """
         sides = shape if isinstance(shape, Sequence) else (shape,)
         return self._open_span().array(tuple(map(operator.index, sides)), _typestr(dtype))

@@ -44,6 +44,31 @@ class OpenCV(Library):
         return cv2.imencode("." + format, image, options[format])[1]
 
 
+class OpenCVLens(OpenCV):
+    """A Bayer frame through a lens to an f16 letterbox. Its maps and arrays are made once."""
+
+    def lanes(self, setting, pictures):
+        cv2, numpy, params = self.cv2, self.numpy, self.params
+        k = numpy.reshape(params["camera_matrix"], (3, 3)).astype(float)
+        self.maps = cv2.initUndistortRectifyMap(k, params["distortion"], None, k, pictures[0].size,
+                                                cv2.CV_16SC2)  # fmt: skip
+        self.halves = (numpy.arange(256) / 255).astype("<f2").view("<u2")
+        self.grey = int(params["background"][:2], 16)
+        self.rgb = self.straight = None
+        return super().lanes(setting, pictures)
+
+    def thumbnail(self, picture):
+        cv2, grey = self.cv2, (self.grey,) * 3
+        raw = self.numpy.frombuffer(picture.data, "u1").reshape(picture.size[::-1])
+        self.rgb = cv2.cvtColor(raw, cv2.COLOR_BayerBG2RGB, self.rgb)
+        self.straight = cv2.remap(self.rgb, *self.maps, cv2.INTER_LINEAR, self.straight,
+                                  borderValue=grey)  # fmt: skip
+        bar = (self.params["height"] - picture.fitted[1]) // 2
+        box = cv2.copyMakeBorder(cv2.resize(self.straight, picture.fitted), bar, bar, 0, 0,
+                                 cv2.BORDER_CONSTANT, value=grey)  # fmt: skip
+        return cv2.LUT(cv2.vconcat(cv2.split(box)), self.halves)
+
+
 class OpenCVDecode(OpenCV):
     """The libjpeg-turbo that OpenCV comes with, to full-size BGR."""
 

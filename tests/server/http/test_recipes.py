@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shutil
 import subprocess
 
 import cv2
@@ -45,9 +46,24 @@ def follow(server, tmp_path, monkeypatch):
 
 
 def test_every_recipe_has_its_test():
-    assert list(SECTIONS) == ["A model's own input", "Camera to detector", "Phone uploads",
+    assert list(SECTIONS) == ["A model's own input", "Camera to detector",
+                              "A Bayer camera with a calibration",  # in tests/client/python
+                              "Frames for ffmpeg",
+                              "An image with its mask and depth map",  # there too
+                              "Phone uploads",
                               "Detect, crop, classify", "Aligning faces", "Tiling a 4K frame",
                               "Feeding a training loop"]  # in tests/client/python
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")
+def test_frames_for_ffmpeg(follow):
+    colours = [(200, 40, 30), (20, 180, 90)]
+    follow("Frames for ffmpeg", {f"{i + 1}.jpg": ref.jpeg(ref.flat(64, 48, colour))
+                                 for i, colour in enumerate(colours)})
+    video = subprocess.check_output("ffmpeg -v error -i slides.mkv -f rawvideo -pix_fmt rgb24 -".split())
+    frames = np.frombuffer(video, np.uint8).reshape(2, 360, 640, 3)
+    assert ref.distance(frames[:, 180, 320], np.array(colours)) <= 4
+    assert frames[:, 180, 20].max() <= 2
 
 
 def test_a_models_own_input(server, follow, tmp_path):
