@@ -148,7 +148,7 @@ def test_pnm(server, kind, channels, white):
     plain = " ".join(map(str, samples.ravel())).encode()
     data = plain if kind <= 3 else pack_rows(samples, 16 if white > 255 else 8)
     file = b"P%d\n# 1 2 3\r\n11\t#\n 7 %d\n" % (kind, white) + data
-    assert_close(server.process(file).pixels(), scaled(samples, white))
+    assert_close(server.process(file, bit_depth=8).pixels(), scaled(samples, white))
 
 
 def test_pbm(server):

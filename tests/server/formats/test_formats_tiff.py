@@ -39,14 +39,17 @@ def test_every_depth(server, channels, layout):
     tags = {} if channels % 2 else {EXTRA_SAMPLES: 2}
     for bits in range(1, 17):
         samples = noise(19, 37, channels, 2**bits - 1)
-        got = server.process(tiff(samples, bits, tags=tags, **layout)).pixels()
+        got = server.process(tiff(samples, bits, tags=tags, **layout), bit_depth=8).pixels()
         assert_close(got, scaled(samples, 2**bits - 1))
+        if channels == 1:
+            levels = server.process(tiff(samples, bits, **layout), format="raw", dtype="u16")
+            assert_close(levels.pixels(), samples)
 
 
 @pytest.mark.parametrize("bits", [1, 4, 8, 16])
 def test_min_is_white(server, bits):
     samples = noise(9, 300, 1, 2**bits - 1)
-    got = server.process(tiff(samples, bits, photometric=0)).pixels()
+    got = server.process(tiff(samples, bits, photometric=0), bit_depth=8).pixels()
     assert_close(got, 255 - scaled(samples, 2**bits - 1))
 
 

@@ -105,8 +105,13 @@ def test_grey_of_every_range(server, format, bits):
     samples, unit = noise(64, 64, 1, 2**bits - 1), 2 ** (bits - 8)
     image = encoded(format, [samples[..., 0]], bits)
     for full_range, black, span in [(True, 0, 2**bits - 1), (False, 16 * unit, 219 * unit)]:
-        got = server.process(heif(image.having(nclx(1, 13, 14, full_range))), format="png").pixels()
-        assert_close(got, scaled(samples.clip(black, black + span) - black, span))
+        file = heif(image.having(nclx(1, 13, 14, full_range)))
+        above = samples.clip(black, black + span) - black
+        assert_close(server.process(file, format="png", bit_depth=8).pixels(), scaled(above, span))
+        floats = server.process(file, format="raw", color="gray", dtype="f32").pixels()
+        assert np.abs(floats - above / span).max() < (1e-6 if bits > 8 else 1 / 500)
+        if bits > 8:
+            assert_close(server.process(file, format="raw", dtype="u16").pixels(), samples)
 
 
 def test_other_matrices_are_refused_by_name(server, format):

@@ -58,7 +58,7 @@ def tiff(samples, bits=16, **layout):
 
 def pixels(server, body, window, **params):
     """Grey, or grey and alpha."""
-    return server.process(body, format="png", src_window=window, **params).pixels()
+    return server.process(body, format="png", bit_depth=8, src_window=window, **params).pixels()
 
 
 def test_every_level_of_a_frame(server):
@@ -86,10 +86,10 @@ def test_every_level_of_a_file(server, save, samples, options):
         files.assert_close(pixels(server, file, window), windowed(samples, window))
 
 
-def test_twelve_bits_in_a_16_bit_png_keep_256_levels(server):
+def test_twelve_bits_in_a_16_bit_png_keep_their_levels(server):
     file = png(np.arange(4096).reshape(64, 64, 1))
-    for window, count in [(None, 17), ((0, 4095), 256)]:
-        reply = server.process(file, format="npy", dtype="f32", src_window=window)
+    for dtype, window, count in [("u8", None, 17), ("u8", (0, 4095), 256), ("f32", None, 4096)]:
+        reply = server.process(file, format="npy", dtype=dtype, src_window=window)
         assert len(np.unique(reply.pixels())) == count
 
 
@@ -114,6 +114,8 @@ def test_levels_are_the_stored_ones_at_any_depth(server):
 def test_white_is_zero_is_inverted_after_the_window(server):
     file = tiff(EVERY_LEVEL, photometric=0)
     files.assert_close(pixels(server, file, (0, 4095)), 255 - windowed(EVERY_LEVEL, (0, 4095)))
+    floats = server.process(file, format="npy", dtype="f32", color="gray", src_window=(0, 4095))
+    assert np.allclose(floats.pixels(), 1 - EVERY_LEVEL.clip(0, 4095) / 4095, atol=1e-6)
 
 
 @cpu_only
