@@ -114,9 +114,11 @@ bool existing_is_whole(const char *path, uint64_t raw_size)
 static uint64_t largest_raw_size(const struct params *p)
 {
     const bool is_bounded = params_fill_box(p) || !p->multiple;
-    const unsigned channels = p->color == COLOR_GRAY ? 1 : p->color == COLOR_RGBA ? 4 : 3;
-    const unsigned sample = p->dtype == DTYPE_F32 ? 4 : p->dtype == DTYPE_F16 ? 2 : 1;
-    return is_bounded ? (uint64_t)p->width * p->height * channels * sample * params_pictures(p) : 0;
+    uint64_t size = p->dtype == DTYPE_F32 ? 4 : p->dtype == DTYPE_U8 ? 1 : 2;
+    int shape[4];
+    for (int axis = params_shape(p, p->width, p->height, shape); axis-- > 0;)
+        size *= shape[axis];
+    return is_bounded && p->width ? size : 0;
 }
 
 static char *find_as(enum format format, const struct tasks *tasks, const struct task *task,

@@ -161,7 +161,8 @@ class Buffer:
 
     `buffer[start:stop]` is a Buffer for that range of its bytes. The memory is freed once no
     buffer, array, result or request in flight refers to it. `device` is its GPU in this process,
-    such as "cuda:1", or None in host memory. `memory` is how the server reaches it, as in the stats.
+    such as "cuda:1", or None in host memory. `memory` is how the server reaches it, as in the
+    stats.
     """
 
     def __init__(self, span: Span) -> None:
@@ -184,7 +185,7 @@ class Buffer:
     def array(self, shape: int | Sequence[int], dtype: DTypeLike = "u8") -> Any:
         """A view of the buffer's first bytes: a NumPy array, or on the device a DeviceArray.
 
-        `dtype` is "u8", "u16", "f16" or "f32" as for the server, or any of NumPy's types of numbers.
+        `dtype` is "u8", "u16", "f16" or "f32" as for the server, or a NumPy type of numbers.
         """
         sides = shape if isinstance(shape, Sequence) else (shape,)
         return self._open_span().array(tuple(map(operator.index, sides)), _typestr(dtype))

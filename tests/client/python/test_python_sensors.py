@@ -41,7 +41,7 @@ def test_a_bayer_camera(follow):
 
 
 def test_an_image_with_its_mask_and_depth_map(follow):
-    classes = np.random.default_rng(0).integers(0, 21, (12, 16), np.uint8).repeat(40, 0).repeat(40, 1)
+    classes = np.random.default_rng(0).integers(0, 21, (12, 16), "u1").repeat(40, 0).repeat(40, 1)
     mask = Image.frombytes("P", (640, 480), classes.tobytes())
     mask.putpalette(bytes(range(100, 163)))
     mask.save("mask.png")

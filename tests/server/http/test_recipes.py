@@ -60,7 +60,8 @@ def test_frames_for_ffmpeg(follow):
     colours = [(200, 40, 30), (20, 180, 90)]
     follow("Frames for ffmpeg", {f"{i + 1}.jpg": ref.jpeg(ref.flat(64, 48, colour))
                                  for i, colour in enumerate(colours)})
-    video = subprocess.check_output("ffmpeg -v error -i slides.mkv -f rawvideo -pix_fmt rgb24 -".split())
+    video = subprocess.check_output(
+        "ffmpeg -v error -i slides.mkv -f rawvideo -pix_fmt rgb24 -".split())
     frames = np.frombuffer(video, np.uint8).reshape(2, 360, 640, 3)
     assert ref.distance(frames[:, 180, 320], np.array(colours)) <= 4
     assert frames[:, 180, 20].max() <= 2

@@ -15,7 +15,8 @@ def test_demosaicing_is_opencvs(server, pattern):
         raw = noise(width, height, 1)[..., 0]
         body, params = as_frame(raw, pattern, padding)
         result = server.process(body, format="raw", **params).pixels()
-        assert distance(result[1:-1, 1:-1], cv2.cvtColor(raw, BAYER_CODES[pattern])[1:-1, 1:-1]) <= 1
+        opencv = cv2.cvtColor(raw, BAYER_CODES[pattern])
+        assert distance(result[1:-1, 1:-1], opencv[1:-1, 1:-1]) <= 1
         assert np.abs(result - develop(raw, pattern, (0, 255))).max() <= 0.51
 
 

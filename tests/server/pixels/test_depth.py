@@ -74,7 +74,8 @@ def test_warps_lenses_and_padding(server):
     matrix, lens = np.array([[0.9, 0.2, -3], [-0.1, 1, 4]]), lens_for(131, 75, terms=(0.3, 0, 0, 0))
     params = dict(U16, background="000")
     for extra, exact in [
-        (dict(warp=tuple(matrix.flat), width=99, height=80), cv2.warpAffine(DEPTH, matrix, (99, 80))),
+        (dict(warp=tuple(matrix.flat), width=99, height=80),
+         cv2.warpAffine(DEPTH, matrix, (99, 80))),
         (lens, undistorted(DEPTH, lens, 0)),
         (dict(width=131, height=77, fit="contain"), np.pad(DEPTH, ((1, 1), (0, 0)))),
     ]:
@@ -119,7 +120,8 @@ def padded(file):
 
 
 def test_libpng_gives_the_same(server):
-    for file, params, levels in [(PNG, U16, DEPTH), (with_palette("PNG"), dict(palette="index"), MASK)]:
+    for file, params, levels in [(PNG, U16, DEPTH),
+                                 (with_palette("PNG"), dict(palette="index"), MASK)]:
         reply = server.process(padded(file), **params)
         assert reply.ok().stats["decoder"] == "libpng"
         assert np.array_equal(reply.pixels()[..., 0], levels)
