@@ -53,6 +53,7 @@ static bool run(const struct random_case *test)
     if (!standalone_open(&s, backend, pool, plan, 3, &err))
         return false;
     memcpy(s.input.buffer->data + 3, test->source, plan->input.size);
+    memset(s.output.buffer->data, OUTPUT_FILLER, plan->output.size);
     const bool ok = standalone_run(&s, backend, 0, &err);
     stats = s.op.stats;
     const size_t begin = plan_output_begin(plan);

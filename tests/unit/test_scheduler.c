@@ -66,6 +66,7 @@ static bool submit_by(double deadline, unsigned seed)
     require(standalone_open(&r->steps, backend, pool, &t->plan, 0, &err));
     if (seed)
         memcpy(r->steps.input.buffer->data, t->source, t->plan.input.size);
+    memset(r->steps.output.buffer->data, OUTPUT_FILLER, t->plan.output.size);
     require(backend_prepare(backend, &r->steps.chain, &err));
     r->task.chain = r->steps.chain;
 
