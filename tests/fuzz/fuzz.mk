@@ -33,6 +33,7 @@ $(call fuzz_programs,gpu_png): $(call fuzz_objects,gpu_png png_checksums) $(PNG_
 fuzz-short-gpu_png: FUZZ_RUNS := $(shell expr $(FUZZ_RUNS) / 20)
 
 $(call fuzz_programs,png_encode): $(call objects,tests/kernels/png_pictures.c)
+fuzz-short-png_encode: FUZZ_RUNS := $(shell expr $(FUZZ_RUNS) / 10)
 $(call fuzz_programs,quick_png): $(call fuzz_objects,png_checksums)
 $(call fuzz_programs,query): $(call objects,tests/reference/query.c)
 $(call fuzz_programs,huffman): \

@@ -50,7 +50,7 @@ static void paint_stripe(unsigned *seed, uint8_t *bytes, size_t at, size_t end, 
             bytes[at] = before;
         else if (style == RARE_STEPS) /* each half as common as the last, for very long codes */
             bytes[at] = before + __builtin_ctz(rand_r(seed) | 1 << 20);
-        else if (style == DRAWING)
+        else if (style == DRAWING) // NOLINTNEXTLINE(*DivideZero): a pixel has at least a byte
             bytes[at] = color >> at % pitch % step * 8;
         else if ((style == PATTERN || left) && distance <= at)
             bytes[at] = bytes[at - distance];
@@ -61,12 +61,12 @@ static void paint_stripe(unsigned *seed, uint8_t *bytes, size_t at, size_t end, 
 
 void paint_png_picture(unsigned *seed, const struct layout *layout, uint8_t *pixels)
 {
-    const struct plane *plane = &layout->planes[0];
+    const struct png_picture picture = png_picture_of(layout, pixels);
     const size_t longest = 1 + layout->size / any_magnitude(seed, 3) * 4;
     for (size_t at = 0, end; at < layout->size; at = end) {
         end = at + 1 + rand_r(seed) % longest;
         end = MIN(end, layout->size);
-        paint_stripe(seed, pixels, at, end, plane->row_bytes / layout->width, plane->pitch);
+        paint_stripe(seed, pixels, at, end, picture.pixel_bytes, picture.pitch);
     }
 }
 

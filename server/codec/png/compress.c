@@ -42,10 +42,10 @@ static uint8_t *write_block(struct work *work, size_t count, struct unit_block b
     return png_write_block(&block, to);
 }
 
-size_t png_compress(const struct png_picture *picture, void *memory, uint8_t *to,
+size_t png_compress(const struct png_picture *picture, void *work_area, uint8_t *to,
                     const atomic_bool *cancelled)
 {
-    struct work *work = memory;
+    struct work *work = work_area;
     work->finder.hashed_end = 0;
 
     const size_t size = png_filtered_size(picture);

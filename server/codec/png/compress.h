@@ -10,9 +10,9 @@ size_t png_compress_work_size(void);
 
 /*
  * Writes the IDAT chunks and IEND, and returns their size. `to` has room for
- * png_max_compressed_size(). `work` may be dirty.
+ * png_max_compressed_size(). The work area may be dirty.
  */
-size_t png_compress(const struct png_picture *picture, void *work, uint8_t *to,
+size_t png_compress(const struct png_picture *picture, void *work_area, uint8_t *to,
                     const atomic_bool *cancelled);
 
 #endif

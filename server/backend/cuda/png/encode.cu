@@ -161,11 +161,11 @@ __device__ __forceinline__ bool find_block(const png_encode_item &item, Block &b
         return false;
 
     uint32_t first = 0;
-    TEAM_FOR(piece, item.piece_count)
-    first = starts[piece] <= begin ? piece : first;
+    TEAM_FOR (piece, item.piece_count)
+        first = starts[piece] <= begin ? piece : first;
     first = team_max(first);
-    TEAM_FOR(i, COUNT_OF(block.starts))
-    block.starts[i] = starts[MIN(first + i, item.piece_count)];
+    TEAM_FOR (i, COUNT_OF(block.starts))
+        block.starts[i] = starts[MIN(first + i, item.piece_count)];
     __syncthreads();
 
     if (team_leads()) {
@@ -215,8 +215,8 @@ __global__ void __launch_bounds__(THREADS) plan_blocks(png_encode_item *items)
     if (!find_block(item, block))
         return;
 
-    TEAM_FOR(symbol, PNG_SYMBOLS)
-    work.uses[symbol] = 0;
+    TEAM_FOR (symbol, PNG_SYMBOLS)
+        work.uses[symbol] = 0;
     __syncthreads();
     visit_units(block, [&](const uint32_t(&units)[ROUND_UNITS]) {
         for (const uint32_t unit : units)
@@ -314,8 +314,8 @@ __global__ void __launch_bounds__(THREADS) write_chunks(png_encode_item *items)
     const uint32_t start = block_sum(ITEM_AT(&item, uint32_t, chunk_sizes), blockIdx.x);
     const uint32_t skipped = (uintptr_t(item.out) + start) % 16;
     const uint32_t size = plan.size + (block.is_last ? 2 : 1) * CHUNK_FRAME;
-    TEAM_FOR(i, DIV_UP(skipped + size, 4))
-    buffer[i] = 0;
+    TEAM_FOR (i, DIV_UP(skipped + size, 4))
+        buffer[i] = 0;
     pack_block(block, plan, buffer, 8 * (skipped + CHUNK_HEAD));
     __syncthreads();
 

@@ -96,8 +96,13 @@ constexpr uint32_t STRIP = PNG_PIECE_BYTES / THREADS + 1;
 struct Parsing {
     png_hashed hashed; /* a position's distances, and then its token */
 
-    /* If a token began here, where in the strip would its last token begin? */
-    uint8_t last_tokens[PNG_PIECE_BYTES];
+    /*
+     * First a bit for each candidate that has a long match. Then, if a token began here, where in
+     * the strip the last token would begin.
+     */
+    union {
+        uint8_t long_ones[PNG_PIECE_BYTES], last_tokens[PNG_PIECE_BYTES];
+    };
     uint16_t first_tokens[THREADS]; /* where each strip's first token does begin, if any does */
 };
 
@@ -111,9 +116,9 @@ union UnitsWork {
 __device__ __forceinline__ void hash_piece(UnitsWork &work, const png_picture &picture,
                                            const png_piece &piece)
 {
-    TEAM_FOR(i, 1U << PNG_HASH_BITS)
-    for (auto &keys : work.hashing.tables.keys)
-        keys[i] = 0;
+    TEAM_FOR (i, 1U << PNG_HASH_BITS)
+        for (auto &keys : work.hashing.tables.keys)
+            keys[i] = 0;
     __syncthreads();
     for (uint32_t back = piece.history; back; back -= PNG_PIECE_BYTES)
         hash_history(work.hashing, png_piece_at(&picture, piece.start - back, piece.bytes - back));
@@ -126,8 +131,8 @@ __device__ __forceinline__ void hash_piece(UnitsWork &work, const png_picture &p
         distances[rounds] = hash_in_order(work.hashing, piece, at, at < pixels.end);
     }
 
-    TEAM_FOR(at, piece.size)
-    PNG_HASHED(&work.parsing.hashed)[at] = png_nothing_hashed(&piece);
+    TEAM_FOR (at, piece.size)
+        PNG_HASHED(&work.parsing.hashed)[at] = png_nothing_hashed(&piece);
     __syncthreads();
     for (uint32_t round = 0; round < rounds; round++) {
         const uint32_t at = pixels.position(round * THREADS + threadIdx.x);
@@ -163,60 +168,76 @@ __device__ __forceinline__ uint32_t long_match_length(const uint8_t *here, uint3
     return limit;
 }
 
-struct Candidates {
-    uint32_t distances[PNG_CANDIDATES], lengths[PNG_CANDIDATES];
+/* Settles the tokens that have no long match. Neighbouring threads read neighbouring bytes. */
+__device__ __forceinline__ void match_short(Parsing &p, const png_piece &piece)
+{
+    TEAM_FOR (at, piece.size) {
+        const uint32_t hashed = PNG_HASHED(&p.hashed)[at];
+        uint32_t best = 0, long_ones = 0;
+#pragma unroll
+        for (int i = 0; i < PNG_CANDIDATES; i++) {
+            const uint32_t distance = png_candidate(&piece, at, hashed, i);
+            const uint32_t limit = at < piece.first ? 0 : piece.size - at;
+            const uint32_t length = png_short_match_length(piece.bytes + at, distance, limit);
+            best = MAX(best, png_match(length, distance));
+            long_ones |= uint32_t(length == PNG_SHORT_MATCH) << i;
+        }
+        p.long_ones[at] = uint8_t(long_ones);
+        PNG_HASHED(&p.hashed)[at] = long_ones ? hashed : png_token(&piece, at, best);
+    }
+    __syncthreads();
+}
+
+/* The long matches at a position, or 0 for the other candidates. */
+struct LongMatches {
+    uint32_t of[PNG_CANDIDATES];
 
     /* 0 unless one of them has this distance. */
     __device__ __forceinline__ uint32_t length_at(uint32_t distance) const
     {
         uint32_t length = 0;
-#pragma unroll
-        for (int i = 0; i < PNG_CANDIDATES; i++)
-            length = distances[i] == distance ? MAX(length, lengths[i]) : length;
+        for (const uint32_t match : of)
+            length = png_distance_of(match) == distance ? png_length_of(match) : length;
         return length;
     }
 };
 
-/* A long match is measured only if neither the next position nor this one knows its distance. */
-__device__ __forceinline__ Candidates measure(const png_piece &piece, uint32_t at, uint32_t hashed,
-                                              const Candidates &next)
+/* A match is measured only if neither this position nor the next has one at the same distance. */
+__device__ __forceinline__ LongMatches match_long(const Parsing &p, const png_piece &piece,
+                                                  uint32_t at, const LongMatches &next)
 {
-    const uint8_t *here = piece.bytes + at;
     const uint32_t limit = MIN(piece.size - at, uint32_t(PNG_MAX_MATCH));
-    Candidates own;
+    const uint32_t hashed = PNG_HASHED(&p.hashed)[at], long_ones = p.long_ones[at];
+    LongMatches own = {};
 #pragma unroll
     for (int i = 0; i < PNG_CANDIDATES; i++) {
-        own.distances[i] = png_candidate(&piece, at, hashed, i);
-        own.lengths[i] = png_short_match_length(here, own.distances[i], limit);
-    }
-#pragma unroll
-    for (int i = 0; i < PNG_CANDIDATES; i++) {
-        if (own.lengths[i] < PNG_SHORT_MATCH)
+        if (!(long_ones >> i & 1))
             continue;
-        const uint32_t distance = own.distances[i], after = next.length_at(distance);
-        const uint32_t known = after ? MIN(after + 1, limit) : own.length_at(distance);
-        own.lengths[i] = after || known > PNG_SHORT_MATCH
-                             ? known
-                             : 4 + long_match_length(here + 4, distance, limit - 4);
+        const uint32_t distance = png_candidate(&piece, at, hashed, i);
+        const uint32_t after = next.length_at(distance);
+        uint32_t length = after ? MIN(after + 1, limit) : own.length_at(distance);
+        if (!length)
+            length = 4 + long_match_length(piece.bytes + at + 4, distance, limit - 4);
+        own.of[i] = png_match(length, distance);
     }
     return own;
 }
 
-/* It goes backwards, so that a match can grow a byte at a time. */
+/* Settles the other tokens. It goes backwards, so that a match can grow a byte at a time. */
 __device__ __forceinline__ void match_strip(Parsing &p, const png_piece &piece, uint32_t begin,
                                             uint32_t end)
 {
-    Candidates candidates = {};
+    uint32_t *tokens = PNG_HASHED(&p.hashed);
+    LongMatches matches = {};
     for (uint32_t at = end; at-- > begin;) {
-        candidates = measure(piece, at, PNG_HASHED(&p.hashed)[at], candidates);
+        matches = match_long(p, piece, at, matches);
         uint32_t best = 0;
-#pragma unroll
-        for (int i = 0; i < PNG_CANDIDATES; i++)
-            best = MAX(best, png_match(candidates.lengths[i], candidates.distances[i]));
+        for (const uint32_t match : matches.of)
+            best = MAX(best, match);
+        if (best)
+            tokens[at] = png_token(&piece, at, best);
 
-        const uint32_t token = png_token(&piece, at, at < piece.first ? 0 : best);
-        const uint32_t next = at + png_length_of(token);
-        PNG_HASHED(&p.hashed)[at] = token;
+        const uint32_t next = at + png_length_of(tokens[at]);
         p.last_tokens[at] = next < end ? p.last_tokens[next] : uint8_t(at - begin);
     }
 }
@@ -227,6 +248,7 @@ __device__ __forceinline__ uint32_t write_tokens(Parsing &p, const png_piece &pi
 {
     const uint32_t *tokens = PNG_HASHED(&p.hashed);
     const uint32_t begin = threadIdx.x * STRIP, end = MIN(begin + STRIP, piece.size);
+    match_short(p, piece);
     match_strip(p, piece, begin, end);
     p.first_tokens[threadIdx.x] = PNG_PIECE_BYTES;
     __syncthreads();
@@ -260,8 +282,8 @@ __device__ __forceinline__ uint32_t write_units(const png_picture &picture, png_
         return write_tokens(work.parsing, piece, units);
     }
 #pragma unroll 8
-    TEAM_FOR(at, piece.size)
-    units[at] = __ldg(piece.bytes + at);
+    TEAM_FOR (at, piece.size)
+        units[at] = __ldg(piece.bytes + at);
     return piece.size;
 }
 

@@ -42,7 +42,7 @@ struct png_block {
 };
 
 struct png_tree {
-    uint32_t leaf_count;
+    uint32_t used;
     uint32_t unsorted[PNG_FIRST_DISTANCE_SYMBOL];
     uint32_t leaves[PNG_FIRST_DISTANCE_SYMBOL + 2];  /* uses << 16 | symbol, in rising order */
     uint32_t weights[PNG_FIRST_DISTANCE_SYMBOL + 1]; /* of the inner nodes, likewise shifted */
@@ -64,27 +64,24 @@ TEAM_FN struct png_field png_field_of(uint32_t bits, uint32_t count)
     return field;
 }
 
-/* Sorts the symbols that are used. Each finds its place by counting those that come before it. */
-TEAM_FN void png_sort_leaves(struct png_tree *tree, const uint32_t *uses, uint32_t symbols)
+/* Sorts the symbols that are used, and returns their number. Each counts those before it. */
+TEAM_FN uint32_t png_sort_leaves(struct png_tree *tree, const uint32_t *uses, uint32_t symbols)
 {
     if (team_leads())
-        tree->leaf_count = 0;
+        tree->used = 0;
     team_sync();
-    TEAM_FOR(symbol, symbols)
-    if (uses[symbol])
-        tree->unsorted[team_count(&tree->leaf_count)] = uses[symbol] << 16 | symbol;
+    TEAM_FOR (symbol, symbols)
+        if (uses[symbol])
+            tree->unsorted[team_count(&tree->used)] = uses[symbol] << 16 | symbol;
     team_sync();
 
     /* Decoders demand a complete code, which has at least two symbols. */
-    while (team_leads() && tree->leaf_count < 2) {
-        const bool has_symbol_0 = tree->leaf_count && tree->unsorted[0] % 0x10000 == 0;
-        tree->unsorted[tree->leaf_count++] = has_symbol_0;
-    }
+    const uint32_t used = tree->used, count = MAX(used, 2U);
+    for (uint32_t i = used; i < count && team_leads(); i++)
+        tree->unsorted[i] = i && tree->unsorted[0] % 0x10000 == 0;
     team_sync();
 
-    const uint32_t count = tree->leaf_count;
-    TEAM_FOR(i, count)
-    {
+    TEAM_FOR (i, count) {
         const int32_t leaf = (int32_t)tree->unsorted[i]; /* SSE2 compares only signed numbers */
         uint32_t rank = 0;
         for (uint32_t other = 0; other < count; other++)
@@ -92,15 +89,16 @@ TEAM_FN void png_sort_leaves(struct png_tree *tree, const uint32_t *uses, uint32
         tree->leaves[rank] = leaf;
     }
     team_sync();
+    return count;
 }
 
 /*
  * Huffman's method, which joins the two lightest nodes. The inner nodes are made in order of
  * weight, so those two are among the next two leaves and the next two inner nodes.
  */
-TEAM_FN void png_join_nodes(struct png_tree *tree)
+TEAM_FN void png_join_nodes(struct png_tree *tree, uint32_t count)
 {
-    const uint32_t count = tree->leaf_count, none = UINT32_MAX;
+    const uint32_t none = UINT32_MAX;
     tree->leaves[count] = tree->leaves[count + 1] = tree->weights[0] = none;
     for (uint32_t made = 0, leaf = 0, inner = 0; made < count - 1; made++) {
         tree->weights[made + 1] = none;
@@ -115,12 +113,12 @@ TEAM_FN void png_join_nodes(struct png_tree *tree)
 }
 
 /* Counts the leaves at each depth. The inner nodes of one depth are consecutive. */
-TEAM_FN void png_count_lengths(struct png_tree *tree, uint32_t max_bits)
+TEAM_FN void png_count_lengths(struct png_tree *tree, uint32_t count, uint32_t max_bits)
 {
     uint32_t *of_length = tree->of_length, space = 0; /* that is taken, in the longest codes */
     for (uint32_t length = 0; length <= PNG_MAX_CODE_BITS; length++)
         of_length[length] = 0;
-    for (uint32_t depth = 1, end = tree->leaf_count - 1, begin = end - 1; begin < end; depth++) {
+    for (uint32_t depth = 1, end = count - 1, begin = end - 1; begin < end; depth++) {
         const uint32_t below = tree->first_child[begin], length = MIN(depth, max_bits);
         const uint32_t leaves = 2 * (end - begin) - (begin - below);
         of_length[length] += leaves;
@@ -144,17 +142,16 @@ TEAM_FN void png_count_lengths(struct png_tree *tree, uint32_t max_bits)
 TEAM_FN void png_choose_lengths(struct png_tree *tree, const uint32_t *uses, uint32_t symbols,
                                 uint32_t max_bits, struct png_field *codes)
 {
-    TEAM_FOR(symbol, symbols)
-    codes[symbol] = png_field_of(0, 0);
-    png_sort_leaves(tree, uses, symbols);
+    TEAM_FOR (symbol, symbols)
+        codes[symbol] = png_field_of(0, 0);
+    const uint32_t count = png_sort_leaves(tree, uses, symbols);
     if (team_leads()) {
-        png_join_nodes(tree);
-        png_count_lengths(tree, max_bits);
+        png_join_nodes(tree, count);
+        png_count_lengths(tree, count, max_bits);
     }
     team_sync();
 
-    TEAM_FOR(length, max_bits + 1)
-    {
+    TEAM_FOR (length, max_bits + 1) {
         uint32_t first = 0;
         for (uint32_t longer = length + 1; longer <= max_bits; longer++)
             first += tree->of_length[longer];
@@ -170,8 +167,7 @@ TEAM_FN void png_choose_lengths(struct png_tree *tree, const uint32_t *uses, uin
  */
 TEAM_FN void png_assign_codes(struct png_tree *tree, struct png_field *codes, uint32_t symbols)
 {
-    TEAM_FOR(group, DIV_UP(symbols, PNG_GROUP))
-    {
+    TEAM_FOR (group, DIV_UP(symbols, PNG_GROUP)) {
         uint16_t *counts = tree->in_group[group];
         for (uint32_t length = 0; length <= PNG_MAX_CODE_BITS; length++)
             counts[length] = 0;
@@ -191,8 +187,7 @@ TEAM_FN void png_assign_codes(struct png_tree *tree, struct png_field *codes, ui
     }
     team_sync();
 
-    TEAM_FOR(i, symbols)
-    {
+    TEAM_FOR (i, symbols) {
         const uint32_t length = codes[i].count;
         if (length)
             codes[i].bits =
@@ -241,8 +236,7 @@ TEAM_FN void png_describe_codes(struct png_block_work *work, struct png_block *b
     const uint32_t middle = PNG_FIRST_DISTANCE_SYMBOL;
     const uint32_t first_end = png_lengths_end(codes, middle);
     const uint32_t second_end = png_lengths_end(codes, PNG_SYMBOLS);
-    TEAM_FOR(i, PNG_SYMBOLS)
-    {
+    TEAM_FOR (i, PNG_SYMBOLS) {
         const uint32_t end = i < middle ? first_end : second_end, length = codes[i].count;
         if (i >= end || (i % middle && codes[i - 1].count == length))
             continue;
@@ -256,8 +250,7 @@ TEAM_FN void png_describe_codes(struct png_block_work *work, struct png_block *b
                        work->precode);
     png_assign_codes(&work->tree, work->precode, PNG_PRECODE_SYMBOLS);
 
-    TEAM_FOR(i, PNG_SYMBOLS)
-    {
+    TEAM_FOR (i, PNG_SYMBOLS) {
         if (!listed[i].count)
             continue;
         const uint32_t symbol = listed[i].count - 1;
@@ -265,8 +258,7 @@ TEAM_FN void png_describe_codes(struct png_block_work *work, struct png_block *b
         const struct png_field code = work->precode[symbol];
         listed[i] = png_field_of(code.bits | listed[i].bits << code.count, code.count + extra);
     }
-    TEAM_FOR(i, PNG_PRECODE_SYMBOLS)
-    { /* in the order 16, 17, 18, 0, 8, 7, 9, 6, 10 and so on */
+    TEAM_FOR (i, PNG_PRECODE_SYMBOLS) { /* in the order 16, 17, 18, 0, 8, 7, 9, 6, 10 and so on */
         const uint32_t symbol = i < 3 ? 16 + i : i == 3 ? 0 : i % 2 ? 9 - i / 2 : 6 + i / 2;
         block->header[PNG_PRECODE_FIELDS + i] = png_field_of(work->precode[symbol].count, 3);
     }
@@ -291,10 +283,10 @@ TEAM_FN void png_plan_block(struct png_block_work *work, bool is_first, bool is_
     enum { FIXED = 1, DYNAMIC = 2, TYPE_BITS = 3, ZLIB_HEADER = 0x0178 };
     const uint32_t middle = PNG_FIRST_DISTANCE_SYMBOL, *uses = work->uses;
     struct png_field *codes = block->codes;
-    TEAM_FOR(i, PNG_HEADER_FIELDS)
-    block->header[i] = png_field_of(0, 0);
-    TEAM_FOR(i, PNG_PRECODE_SYMBOLS)
-    work->precode_uses[i] = 0;
+    TEAM_FOR (i, PNG_HEADER_FIELDS)
+        block->header[i] = png_field_of(0, 0);
+    TEAM_FOR (i, PNG_PRECODE_SYMBOLS)
+        work->precode_uses[i] = 0;
     if (team_leads())
         work->uses[PNG_END_SYMBOL] = 1;
     png_choose_lengths(&work->tree, uses, middle, PNG_MAX_CODE_BITS, codes);
@@ -303,10 +295,9 @@ TEAM_FN void png_plan_block(struct png_block_work *work, bool is_first, bool is_
     png_describe_codes(work, block);
 
     uint32_t dynamic_bits = 0, fixed_bits = 0;
-    TEAM_FOR(i, PNG_HEADER_FIELDS)
-    dynamic_bits += block->header[i].count;
-    TEAM_FOR(i, PNG_SYMBOLS)
-    {
+    TEAM_FOR (i, PNG_HEADER_FIELDS)
+        dynamic_bits += block->header[i].count;
+    TEAM_FOR (i, PNG_SYMBOLS) {
         dynamic_bits += uses[i] * (codes[i].count + png_extra_bits(i));
         fixed_bits += uses[i] * (png_fixed_length(i) + png_extra_bits(i));
     }
@@ -315,10 +306,10 @@ TEAM_FN void png_plan_block(struct png_block_work *work, bool is_first, bool is_
 
     const bool is_fixed = fixed_bits <= dynamic_bits;
     if (is_fixed) {
-        TEAM_FOR(i, PNG_HEADER_FIELDS)
-        block->header[i] = png_field_of(0, 0);
-        TEAM_FOR(i, PNG_SYMBOLS)
-        codes[i].count = (uint16_t)png_fixed_length(i);
+        TEAM_FOR (i, PNG_HEADER_FIELDS)
+            block->header[i] = png_field_of(0, 0);
+        TEAM_FOR (i, PNG_SYMBOLS)
+            codes[i].count = (uint16_t)png_fixed_length(i);
         team_sync();
     }
     png_assign_codes(&work->tree, codes, middle);

@@ -102,16 +102,15 @@ TEAM_FN bool png_band_is_drawing(const struct png_picture *picture, uint32_t top
     const uint32_t row_step = CLAMP(pairs / 160, 1U, 6U); /* of wide rows, a few are enough */
     if (step < 3)
         return false;
-    TEAM_FOR(i, COUNT_OF(work->bits))
-    work->bits[i] = 0;
+    TEAM_FOR (i, COUNT_OF(work->bits))
+        work->bits[i] = 0;
     team_sync();
 
     uint32_t changes = 0, sharp = 0, colors = 0;
     for (uint32_t y = top; y < MIN(top + PNG_BAND_ROWS, picture->height); y += row_step) {
         const uint8_t *row = picture->pixels + y * picture->pitch;
         uint32_t changed = 0;
-        TEAM_FOR(x, pairs)
-        {
+        TEAM_FOR (x, pairs) {
             const uint64_t pair = load_8_bytes(row + (size_t)x * step);
             const uint32_t left = pair & 0xffffff, color = pair >> 8 * step & 0xffffff;
             if (color == left)

@@ -27,11 +27,11 @@ TEAM_FN bool png_surely_repeats(const uint8_t *here, uint32_t distance)
 
 TEAM_FN bool png_has_flat_areas(const struct png_piece *piece)
 {
-    enum { SPACING = 61, LEAST_PERCENT = 2 };
+    enum { SPACING = 61, LEAST_PERCENT = 8 };
     const uint32_t samples = piece->size / SPACING;
     uint32_t flat = 0;
-    TEAM_FOR(i, samples)
-    flat += png_surely_repeats(piece->bytes + piece->first + i * SPACING, piece->pixel_bytes);
+    TEAM_FOR (i, samples)
+        flat += png_surely_repeats(piece->bytes + piece->first + i * SPACING, piece->pixel_bytes);
     return 100 * team_sum(flat) >= LEAST_PERCENT * samples;
 }
 
@@ -48,16 +48,15 @@ TEAM_FN uint32_t png_find_period(const struct png_piece *piece, struct png_surve
     const uint8_t *middle = piece->bytes + piece->size / 2;
     const uint32_t reach =
         MIN(piece->history + piece->size / 2, (uint32_t)PNG_MAX_DISTANCE - STRIDE);
-    TEAM_FOR(i, COUNT_OF(work->by_hash))
-    work->by_hash[i] = 0;
+    TEAM_FOR (i, COUNT_OF(work->by_hash))
+        work->by_hash[i] = 0;
     team_sync();
-    TEAM_FOR(i, STRIDE)
-    team_raise(&work->by_hash[png_hash(load_8_bytes(middle + i), PNG_SURVEY_BITS)], i);
+    TEAM_FOR (i, STRIDE)
+        team_raise(&work->by_hash[png_hash(load_8_bytes(middle + i), PNG_SURVEY_BITS)], i);
     team_sync();
 
     uint32_t best = 0;
-    TEAM_FOR(i, reach / STRIDE)
-    {
+    TEAM_FOR (i, reach / STRIDE) {
         const uint8_t *earlier = middle - (i + 1) * STRIDE;
         const uint8_t *here =
             middle + work->by_hash[png_hash(load_8_bytes(earlier), PNG_SURVEY_BITS)];
@@ -82,16 +81,15 @@ TEAM_FN uint32_t png_information(uint32_t uses, uint32_t total)
  */
 TEAM_FN bool png_strings_repeat(const struct png_piece *piece, struct png_survey *work)
 {
-    enum { LENGTH_BITS = 2, LEAST_SAVED_PERCENT = 15 };
+    enum { LENGTH_BITS = 2, LEAST_PERCENT_PER_BYTE = 4 };
     const uint32_t length = png_string_length(piece, 0), end = png_anchors_end(piece);
     const uint32_t spacing = MAX(DIV_UP(end, PNG_SAMPLES), 4U), samples = end / spacing;
-    TEAM_FOR(i, COUNT_OF(work->by_hash))
-    work->by_hash[i] = 0;
-    TEAM_FOR(i, COUNT_OF(work->by_byte))
-    work->by_byte[i] = 0;
+    TEAM_FOR (i, COUNT_OF(work->by_hash))
+        work->by_hash[i] = 0;
+    TEAM_FOR (i, COUNT_OF(work->by_byte))
+        work->by_byte[i] = 0;
     team_sync();
-    TEAM_FOR(i, samples)
-    {
+    TEAM_FOR (i, samples) {
         work->samples[i] = (uint16_t)png_next_pixel(piece, i * spacing);
         const uint64_t bytes = load_8_bytes(piece->bytes + work->samples[i]);
         team_count(&work->by_hash[png_hash(png_string_of(piece, bytes, 0), PNG_SURVEY_BITS)]);
@@ -99,14 +97,13 @@ TEAM_FN bool png_strings_repeat(const struct png_piece *piece, struct png_survey
             team_count(&work->by_byte[bytes >> 8 * byte & 255]);
     }
     team_sync();
-    TEAM_FOR(i, COUNT_OF(work->by_byte))
-    if (work->by_byte[i])
-        work->by_byte[i] = MAX(png_information(work->by_byte[i], length * samples), 16U);
+    TEAM_FOR (i, COUNT_OF(work->by_byte))
+        if (work->by_byte[i])
+            work->by_byte[i] = MAX(png_information(work->by_byte[i], length * samples), 16U);
     team_sync();
 
     uint32_t as_bytes = 0, as_wholes = 0;
-    TEAM_FOR(i, samples)
-    {
+    TEAM_FOR (i, samples) {
         const uint64_t bytes = load_8_bytes(piece->bytes + work->samples[i]);
         const uint32_t uses =
             work->by_hash[png_hash(png_string_of(piece, bytes, 0), PNG_SURVEY_BITS)];
@@ -118,7 +115,7 @@ TEAM_FN bool png_strings_repeat(const struct png_piece *piece, struct png_survey
         as_wholes += uses > 1 ? matched : bits;
     }
     as_bytes = team_sum(as_bytes);
-    return 100 * team_sum(as_wholes) < (100 - LEAST_SAVED_PERCENT) * as_bytes;
+    return 100 * team_sum(as_wholes) < (100 - LEAST_PERCENT_PER_BYTE * length) * as_bytes;
 }
 
 /* It may also give the piece a better `period`. */
