@@ -57,38 +57,54 @@ AVX2_INLINE void store_rows(uint8_t *const out[FILTER_ROWS], size_t at, __m256i 
     memcpy(out[3] + at, &words[5], 4);
 }
 
-/* Four sums of two products for each row, a row in each half of the vector. */
-AVX2_INLINE __m256i eight_taps(const uint8_t *a, const uint8_t *b, const int16_t *weights)
+/* Four sums of two products for each half of `samples`, from its bytes 0 to 7, or 8 to 15. */
+AVX2_INLINE __v8si eight_taps(__m256i samples, bool second, const int16_t *weights)
 {
-    return _mm256_madd_epi16(_mm256_unpacklo_epi8(load_16_and_16(a, b), _mm256_setzero_si256()),
-                             _mm256_broadcastsi128_si256(*(const __m128i *)weights));
+    const __m256i zero = _mm256_setzero_si256();
+    return (__v8si)_mm256_madd_epi16(
+        second ? _mm256_unpackhi_epi8(samples, zero) : _mm256_unpacklo_epi8(samples, zero),
+        _mm256_broadcastsi128_si256(((const __m128i *)weights)[second]));
 }
 
-/* Eight taps of two rows at a time. Four outputs share the horizontal adds at the end. */
+/*
+ * Sixteen taps of two rows at a time, a row in each half of a vector. Four outputs share the
+ * horizontal adds at the end.
+ */
 AVX2 static void horizontal_gray(struct axis axis, const uint8_t *tables,
                                  const uint8_t *const in[FILTER_ROWS],
                                  uint8_t *const out[FILTER_ROWS])
 {
     const uint8_t *const a = in[0], *const b = in[1], *const c = in[2], *const d = in[3];
-    const struct span *spans = axis_spans(&axis, tables);
-    const int outputs = axis.sampling.outputs;
+    const struct span *span = axis_spans(&axis, tables);
+    const struct span *const end = span + axis.sampling.outputs;
+    const int16_t *next_weights = axis_weights(&axis, tables, 0);
 
-    for (int x = 0; x < outputs; x += 4) {
-        __m256i ab[4], cd[4];
+    for (size_t x = 0; span < end; x += 4) {
         UNROLL_4
-        for (int k = 0; k < 4; k++) {
-            const int output = MIN(x + k, outputs - 1);
-            const int16_t *weights = axis_weights(&axis, tables, output);
-            const size_t first = spans[output].first - axis.first;
-            const size_t count = spans[output].count;
-            ab[k] = eight_taps(a + first, b + first, weights);
-            cd[k] = eight_taps(c + first, d + first, weights);
-            for (size_t t = 8; t < count; t += 8) {
-                ab[k] =
-                    _mm256_add_epi32(ab[k], eight_taps(a + first + t, b + first + t, weights + t));
-                cd[k] =
-                    _mm256_add_epi32(cd[k], eight_taps(c + first + t, d + first + t, weights + t));
+        for (int r = 0; r < FILTER_ROWS; r++) /* the next call's rows */
+            __builtin_prefetch(in[r] + FILTER_ROWS * (b - a) + (span->first - axis.first));
+        __m256i ab[4] = {{0}}, cd[4] = {{0}};
+        UNROLL_4
+        for (int k = 0; k < 4; k++, span++, next_weights += axis.stride) {
+            if (span == end)
+                break;
+            const int16_t *weights = next_weights;
+            size_t at = (unsigned)(span->first - axis.first);
+            __v8si top_sums = {0}, low_sums = {0};
+            for (int left = span->count;; left -= 16, at += 16, weights += 16) {
+                const __m256i top = load_16_and_16(a + at, b + at),
+                              low = load_16_and_16(c + at, d + at);
+                top_sums += eight_taps(top, false, weights);
+                low_sums += eight_taps(low, false, weights);
+                if (left <= 8)
+                    break;
+                top_sums += eight_taps(top, true, weights);
+                low_sums += eight_taps(low, true, weights);
+                if (left <= 16)
+                    break;
             }
+            ab[k] = (__m256i)top_sums;
+            cd[k] = (__m256i)low_sums;
         }
         const __m256i top =
             _mm256_hadd_epi32(_mm256_hadd_epi32(ab[0], ab[1]), _mm256_hadd_epi32(ab[2], ab[3]));

@@ -1,4 +1,4 @@
-/* A faster replacement for libjpeg's Huffman decoder, for baseline files. */
+/* A faster replacement for libjpeg's Huffman decoder and the loop around it, for baseline files. */
 #ifndef PINPIX_CODEC_JPEG_HUFFMAN_H
 #define PINPIX_CODEC_JPEG_HUFFMAN_H
 

@@ -11,7 +11,11 @@
 
 #include "image/jpeg_codes.h"
 
-enum { PAIR_BITS = 10 };
+enum {
+    PAIR_BITS = 10,       /* that are looked up */
+    SINGLE_BITS = 8,      /* the same for DC symbols, which come one at a time */
+    MAX_PAIR_LENGTH = 18, /* in bits, with the values. The tables leave out what is longer */
+};
 
 struct paired_symbol {
     uint8_t rest;    /* 64 less the bits from the pair's start to this symbol's end */
@@ -29,9 +33,19 @@ struct symbol_pair {
 
 struct pair_table {
     struct symbol_pair by_prefix[1 << PAIR_BITS];
+    /* Of each pair, in bits; 0 if there is none. The next look-up waits for this load alone. */
+    uint8_t lengths[1 << PAIR_BITS];
 };
 
-/* `table` is the index of an AC table among `tables`. */
+/* A symbol is all zeros if the bits do not tell it. */
+struct single_table {
+    struct paired_symbol by_prefix[1 << SINGLE_BITS];
+};
+
+/* `table` is an index among `tables`: that of an AC table for pairs, and of a DC one for singles.
+ */
+void single_table_make(struct single_table *singles, const struct code_tables *tables,
+                       uint32_t table);
 void pair_table_make(struct pair_table *pairs, const struct code_tables *tables, uint32_t table);
 
 /* `bits` are the stream's next 64, from the start of the pair. */
