@@ -32,6 +32,11 @@ static inline uint32_t read_le32(const uint8_t *p)
     ((bytes).size >= (offset) + sizeof(literal) - 1 &&                                             \
      memcmp((bytes).data + (offset), literal, sizeof(literal) - 1) == 0)
 
+static inline bool bytes_equal(struct bytes a, struct bytes b)
+{
+    return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
+}
+
 static inline struct bytes bytes_after(struct bytes bytes, size_t count)
 {
     return (struct bytes){bytes.data + count, bytes.size - count};

@@ -2,7 +2,7 @@
  * Counters, gauges and histograms, in Prometheus's text format. All functions are thread-safe,
  * and updates take no lock. A metric is a static variable of the file that feeds it:
  *
- *     static struct metric fallbacks = COUNTER("gpu_fallbacks_total", "Files sent back.", "why");
+ *     static struct metric fallbacks = COUNTER("jpeg_fallbacks_total", "Files sent back.", "why");
  *     metric_add(&fallbacks, LABELS("progressive"), 1);
  *
  * A series is listed from its first update on, so add 0 at start-up to those that alerts need.

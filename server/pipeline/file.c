@@ -58,6 +58,7 @@ static void fall_back(struct file *f, const struct operation *failed)
         if (op->results & results & -results)
             stats_add(&f->spent, &op->stats);
     f->spent.fallback = failed->stats.fallback;
+    f->fallen_back = failed->codec;
     f->request.limits = 0;
     f->request.left_to_cpu |=
         failed->kind == OPERATION_ENCODE ? encoder_bit(failed->plan) : DECODER_BIT;

@@ -24,10 +24,11 @@ struct file {
     struct route_request request;
     struct route route;
     struct reservation memory;
-    struct error refusal; /* of memory, for the routes that it has tried */
-    unsigned next;        /* the operation that runs next */
-    unsigned failed;      /* a bit for each result of which an operation has failed */
-    struct stats spent;   /* what all its results share: `pool_hit`, and routes given up */
+    struct error refusal;            /* of memory, for the routes that it has tried */
+    unsigned next;                   /* the operation that runs next */
+    unsigned failed;                 /* a bit for each result of which an operation has failed */
+    const struct codec *fallen_back; /* the last that did, while it ran */
+    struct stats spent; /* what all its results share: `pool_hit`, and routes given up */
 };
 
 /* Plans the route and takes its buffers, or sets `error`. NEEDS_NOTHING once that is done. */

@@ -10,7 +10,7 @@ enum { JOB_MAX_FILES = 64, JOB_MAX_OUTPUTS = MAX_OUTPUTS };
 /* Each line of report.h is shorter. Proxies give all of a reply's headers some 4 KB. */
 enum { MAX_REPORT_SIZE = 1500 };
 
-/* One output of one file. If `error` is set, only `report` and the stats' `fallback` are valid. */
+/* One output of one file. If `error` is set, only `report` and the fallback are valid. */
 struct result {
     struct error error;
     struct bytes body;
@@ -21,7 +21,8 @@ struct result {
     struct point size, source_size; /* the source's as to_source sees it */
     const char *decoder, *encoder;
     struct stats stats;
-    char report[MAX_REPORT_SIZE]; /* the stats or the error, as a line of JSON */
+    const struct codec *fallen_back; /* the one that the stats' `fallback` is about */
+    char report[MAX_REPORT_SIZE];    /* the stats or the error, as a line of JSON */
 };
 
 /* Start with a zeroed one, and set its engine. */

@@ -44,10 +44,12 @@ static struct metric work_running = GAUGE("work_running", "Files, by where they 
 static const uint64_t request_counts[] = {1, 2, 4, 8, 16, 32};
 static struct metric batch_size = HISTOGRAM(
     "gpu_batch_size", "Requests that shared a result's GPU launches.", request_counts, 1, NULL);
-static struct metric fallbacks =
-    COUNTER("gpu_fallbacks_total", "Results that a GPU codec left to the CPU.", "reason");
-static struct metric jpeg_fallbacks =
-    COUNTER("jpeg_fallbacks_total", "The older name of gpu_fallbacks_total.", "reason");
+static struct metric fallbacks[SOURCE_FORMAT_COUNT] = {
+#define SOURCE_FORMAT(name, title, ...)                                                            \
+    COUNTER(#name "_fallbacks_total", "Results that the GPU's " title " codec left to the CPU.",   \
+            "reason"),
+#include "common/format_table.h"
+};
 
 static enum logged_requests logged_requests;
 
@@ -70,10 +72,9 @@ static void count_result(const struct result *result)
 {
     struct stats stats = result->stats;
     metric_add(&results, LABELS(status_name(result->error.status)), 1);
-    if (stats.fallback) {
-        metric_add(&fallbacks, LABELS(stats.fallback), 1);
-        metric_add(&jpeg_fallbacks, LABELS(stats.fallback), 1);
-    }
+    for (size_t i = 0; stats.fallback && i < SOURCE_FORMAT_COUNT; i++)
+        if (all_codecs[i] == result->fallen_back)
+            metric_add(&fallbacks[i], LABELS(stats.fallback), 1);
     if (result->error.status)
         return;
     metric_add(stats.pool_hit ? &pool_hits : &pool_misses, NO_LABELS, 1);

@@ -117,6 +117,7 @@ void results_deliver(struct file *f)
         if (o && !result->error.status)
             make_result(f, o, result);
         result->stats.fallback = f->spent.fallback ? f->spent.fallback : f->route.fallback;
+        result->fallen_back = f->fallen_back ? f->fallen_back : f->route.codec;
         if (o && !result->error.status)
             report_stats(result, &f->request, &o->plan, result->report);
         else

@@ -65,8 +65,13 @@ const char *video_decode(struct video *video, const struct picture *picture,
     to = on_device(NULL, to, video_chroma_offset(planes) / 2 * 3);
     bool ok = true;
     for (const struct tile *t = picture->tiles; ok && t < picture->tiles + picture->count; t++) {
-        const struct image_job job = {t->image, item_extent(t->image, 0, NULL), "HEIC", 1, true,
-                                      cancelled};
+        const struct image_job job = {t->image,
+                                      item_extent(t->image, 0, NULL),
+                                      "HEIC",
+                                      1,
+                                      true,
+                                      cancelled,
+                                      {t->corner.x + t->area.width, t->corner.y + t->area.height}};
         struct decoded_image image = {0};
         struct error ignored;
         heap_guard_begin(SIZE_MAX);

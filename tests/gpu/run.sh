@@ -58,10 +58,11 @@ sanitizer() {
         start "$tool kernels" "${check[@]}" "$TEST_BUILD/tests/check-kernels" 300
         start "$tool jpeg" "${check[@]}" "$TEST_BUILD/tests/check-jpeg" kernels 25 500
         start "$tool png decoder" "${check[@]}" "$TEST_BUILD/tests/check-png-decode" 40 500
+        start "$tool png encoder" "${check[@]}" "$TEST_BUILD/tests/check-png-encode" 12 250
     done
     for target in "${targets[@]}"; do
         start "sanitized server $target" "$sanitized" "${pytest[@]}" "--target=$target" \
-            tests/server/{pixels/test_property,http/test_stats,cuda/test_jpeg_codec,cuda/test_png_decoder}.py
+            tests/server/{pixels/test_property,http/test_stats,cuda/test_jpeg_codec,cuda/test_png_*}.py
     done
 }
 
@@ -82,6 +83,8 @@ kernels() {
     start chains "$TEST_BUILD/tests/check-chains"
     start jpeg "$TEST_BUILD/tests/check-jpeg" kernels 400 600 "${files[@]}"
     start "png decoder" "$TEST_BUILD/tests/check-png-decode" 600 1200
+    start "png encoder" "$TEST_BUILD/tests/check-png-encode" 600 400
+    start "large png encoder" "$TEST_BUILD/tests/check-png-encode" 12 2500
 }
 
 models() {

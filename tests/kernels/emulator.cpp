@@ -84,7 +84,8 @@ namespace
 void (*kernel)(void *);
 void *argument;
 
-void run_thread()
+/* Each kernel's pointer has a type of its own, which the sanitizer would mind. */
+__attribute__((no_sanitize("undefined"))) void run_thread()
 {
     for (Thread &self = threads[threadIdx.x];; self.done = true) {
         switch_to(scheduler, self.resume);

@@ -126,6 +126,12 @@ static void copy_to_band(const struct planes *band, struct point at, const struc
     }
 }
 
+/* Along one axis: only the picture's first tile may begin in the middle of a chroma sample. */
+static bool splits_chroma(int in_band, int in_picture, int in_tile, int shift)
+{
+    return (in_picture ? in_band | in_tile : in_band ^ in_tile) & shift;
+}
+
 bool color_painter_add(struct color_painter *painter, const struct tile *tile,
                        const struct planes *planes, struct error *err)
 {
@@ -147,7 +153,8 @@ bool color_painter_add(struct color_painter *painter, const struct tile *tile,
         return FAIL_UNSUPPORTED(err, title, "tiles that differ in depth or subsampling");
     const struct point origin = origin_of(picture, band);
     const struct point at = {origin.x + tile->area.x, origin.y + tile->area.y};
-    if (((at.x ^ tile->corner.x) & band->x_shift) || ((at.y ^ tile->corner.y) & band->y_shift))
+    if (splits_chroma(at.x, tile->area.x, tile->corner.x, band->x_shift) ||
+        splits_chroma(at.y, tile->area.y, tile->corner.y, band->y_shift))
         return FAIL_UNSUPPORTED(err, title, "subsampled tiles of an odd size");
     copy_to_band(band, at, tile, planes);
     return true;

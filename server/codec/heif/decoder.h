@@ -12,6 +12,7 @@
 #include "codec/heif/item.h"
 #include "codec/heif/planes.h"
 #include "common/status.h"
+#include "image/turn.h"
 
 /* Encoders pad an image to whole blocks, so its data may be larger by this many pixels each way. */
 enum { MAX_PADDING = 128 };
@@ -24,6 +25,7 @@ struct image_job {
     unsigned max_slices;
     bool is_ycbcr; /* its planes are luma and colour differences, and not alpha, grey or RGB */
     const atomic_bool *cancelled;
+    struct point shown_end; /* the picture uses no pixels from this column or row on */
 };
 
 struct decoded_image {

@@ -177,6 +177,7 @@ static bool paint_tile(void *context, size_t index, struct error *err)
         .max_slices = max_slices(picture),
         .is_ycbcr = is_color && picture->nclx.matrix != MATRIX_IDENTITY,
         .cancelled = decoding->cancelled,
+        .shown_end = {tile->corner.x + tile->area.width, tile->corner.y + tile->area.height},
     };
     struct decoded_image image = {0};
     uint8_t *copy = NULL;

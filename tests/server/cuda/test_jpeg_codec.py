@@ -108,7 +108,6 @@ def test_libjpeg_decides_on_damaged_files(forced, progressive):
 
     metrics = forced.get("/metrics").ok().body.decode()
     assert re.search(r'pinpix_jpeg_fallbacks_total\{reason="block_count"\} [1-9]', metrics)
-    assert re.search(r'pinpix_gpu_fallbacks_total\{reason="block_count"\} [1-9]', metrics)
 
 
 @pytest.mark.parametrize("subsampling", [0, 1, 2])

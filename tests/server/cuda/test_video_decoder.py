@@ -93,6 +93,14 @@ def test_a_damaged_tile_never_shows_an_earlier_picture(forced):
         forced.twin = twin
 
 
+@pytest.mark.parametrize("name", ["slice-missing", "slice-cut-short", "tail-zeroed"])
+def test_a_part_that_is_missing_is_refused_as_on_the_cpu(forced, name):
+    for earlier in ("earlier-red", "earlier-blue"):
+        for _ in range(2):
+            forced.process(heif.stored(forced, earlier + ".heic"), width=9).ok()
+        assert forced.process(heif.stored(forced, name + ".heic"), format="raw").status == 422
+
+
 def test_the_flag_and_a_small_pool_keep_it_on_the_cpu(start, forced):
     for flags in (["--heic-codec=cpu"], ["--heic-codec=gpu", "--device-pool-size=3M"]):
         assert decoder_of(start(*flags, "--workers=2"), SMALL) == ("libde265", None)

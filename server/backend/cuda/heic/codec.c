@@ -19,6 +19,11 @@
 #define TILE_MS 0.1
 #define MEGAPIXEL_MS 0.5
 
+enum {
+    PARAMETER_SETS = 3, /* the video's, the sequence's and the picture's */
+    MOST_TILES = 1024,  /* which bounds the time for which a file has a decoder */
+};
+
 struct heic_header {
     struct video_planes planes;
     struct ycbcr_matrix matrix;
@@ -35,17 +40,19 @@ static bool is_intra_slice(struct bytes unit)
 
 static bool suits_engine(struct sps sps, const struct item *image, int bits)
 {
-    return sps.bits == bits && sps.chroma_bits == bits && sps.is_420 && !sps.crops_top_left &&
-           MIN(sps.width, sps.height) >= LEAST_TILE_SIDE &&
+    return (bits == 8 || bits == 10) && sps.bits == bits && sps.chroma_bits == bits && sps.is_420 &&
+           !sps.crops_top_left && MIN(sps.width, sps.height) >= LEAST_TILE_SIDE &&
            MAX(sps.width, sps.height) <= LARGEST_TILE_SIDE &&
            sps.width <= image->width + MAX_PADDING && sps.height <= image->height + MAX_PADDING;
 }
 
 /*
- * A tile must be as phones write it: one of each parameter set, and then one intra slice. So no
- * slice can be missing, and none can refer to what the decoder has kept of another picture.
+ * A tile must be as phones write it: one of each parameter set, and then one intra slice, which
+ * cannot refer to what the decoder has kept of another picture. If that slice does not cover the
+ * tile, the engine reports an error. The first tile fills `sets`, and the others must have the
+ * same.
  */
-static bool is_plain(const struct item *image, int bits)
+static bool is_plain(const struct item *image, struct bytes sets[PARAMETER_SETS])
 {
     bool is_cut = false;
     const struct bytes data = item_extent(image, 0, &is_cut);
@@ -59,25 +66,36 @@ static bool is_plain(const struct item *image, int bits)
         const unsigned type = nal_type(unit);
         if (type == NAL_IGNORED)
             continue;
-        if (!(found < 3 ? type == NAL_VPS + found : found == 3 && is_intra_slice(unit)) ||
-            (type == NAL_SPS && !suits_engine(sps_read(unit), image, bits)))
+        if (found < PARAMETER_SETS && !sets[found].size)
+            sets[found] = unit;
+        if (found < PARAMETER_SETS ? type != NAL_VPS + found || !bytes_equal(unit, sets[found])
+                                   : !is_intra_slice(unit))
             return false;
         found++;
     }
-    return found == 4 && !reader.data.overran;
+    return found == PARAMETER_SETS + 1 && !reader.data.overran;
 }
 
 static bool describe(const struct picture *picture, struct gpu_source *found)
 {
     const struct item *first = picture->tiles->image;
     const int bits = found->source->bit_depth;
-    if (found->source->pixels != PIXEL_RGB || cicp_is_hdr(picture->nclx.transfer))
+    if (found->source->pixels != PIXEL_RGB || cicp_is_hdr(picture->nclx.transfer) ||
+        picture->count > MOST_TILES)
         return false;
-    for (const struct tile *t = picture->tiles; t < picture->tiles + picture->count; t++)
+
+    struct bytes sets[PARAMETER_SETS] = {0};
+    size_t coded_size = 0; /* tiles may share their data */
+    for (const struct tile *t = picture->tiles; t < picture->tiles + picture->count; t++) {
+        coded_size += item_data_size(t->image, NULL);
         if ((t->area.x | t->area.y | t->corner.x | t->corner.y) % 2 ||
             t->image->width != first->width || t->image->height != first->height ||
-            !is_plain(t->image, bits))
+            !is_plain(t->image, sets))
             return false;
+    }
+    if (coded_size > found->file.size + MIB ||
+        !suits_engine(sps_read(sets[NAL_SPS - NAL_VPS]), first, bits))
+        return false;
 
     struct heic_header *header = found->header;
     const size_t pitch = ROUND_UP(picture->width * sample_size(bits), 256);

@@ -26,7 +26,7 @@ enum {
     PNG_CODE_LENGTHS = 288 + 32,
 };
 
-/* Why the CPU must decode the file instead. If there are several causes, the last counts. */
+/* Why the CPU must decode the file instead. */
 enum png_fallback {
     PNG_FALLBACK_NONE,
     PNG_FALLBACK_BAD_FILTER,

@@ -48,7 +48,7 @@ struct png_decode_item png_decode_item_make(const struct png_header *header,
         .stretch_count = DIV_UP(size, PNG_STRETCH_SIZE),
         .tile_count = DIV_UP(storage->filtered_size, PNG_TILE_SIZE),
         /* Enough for blocks of 1 KiB, and for a flush after each row, which makes two blocks. */
-        .sequence_capacity = 16 + size / 1024 + MIN(2 * storage->height, size / 4),
+        .sequence_capacity = 16 + size / 1024 + MIN(2 * MIN(storage->height, 16384), size / 4),
     };
     item.storage.samples = png_samples_as(storage->samples, decode->layout.format);
     /* This balances the two serial loops: over a group's tiles, and over the groups' ends. */

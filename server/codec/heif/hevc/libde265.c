@@ -115,11 +115,6 @@ static bool feed(de265_decoder_context *context, struct bytes unit)
     return ok && !(has_warnings && nal_type(unit) < NAL_VPS);
 }
 
-static bool bytes_equal(struct bytes a, struct bytes b)
-{
-    return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
-}
-
 /* Decodes the first picture, which de265_peek_next_picture() then gives. */
 static bool decode_picture(de265_decoder_context *context, const struct image_job *job,
                            struct error *err)
@@ -212,7 +207,10 @@ static bool decode(const struct image_job *job, struct decoded_image *image, str
     if (!decode_picture(context, job, err))
         return false;
     image->planes = planes_of(de265_peek_next_picture(context));
-    const bool has_gaps = job->is_ycbcr && image->planes.data[1] && gaps_in_ycbcr(&image->planes);
+    struct planes shown = image->planes; /* an encoder may have padded the rest with zeros */
+    shown.width = MIN(shown.width, job->shown_end.x);
+    shown.height = MIN(shown.height, job->shown_end.y);
+    const bool has_gaps = job->is_ycbcr && shown.data[1] && gaps_in_ycbcr(&shown);
     return !has_gaps || fail_gap(job, err);
 }
 
