@@ -361,7 +361,7 @@ class Client
         c->check(make(handle(), size, &made));
         const uintptr_t address =
             uintptr_t(pinpix_buffer_data(made)) | uintptr_t(pinpix_buffer_device_data(made));
-        const std::shared_ptr<pinpix_buffer> buffer(made, [c, address](pinpix_buffer *ended) {
+        std::shared_ptr<pinpix_buffer> buffer(made, [c, address](pinpix_buffer *ended) {
             const Lock ending(c->lock);
             c->buffers.erase(address);
             pinpix_buffer_free(ended);
@@ -440,7 +440,7 @@ class Client
 
     detail::Range find_on_gpu(const cv::cuda::GpuMat &mat) const
     {
-        const detail::Range range = connection->find(mat.data, detail::span(mat));
+        detail::Range range = connection->find(mat.data, detail::span(mat));
         if (!range.buffer)
             throw Error(PINPIX_MISUSE, "a GpuMat must lie in one from this client's gpu_mat(); "
                                        "OpenCV may have reallocated it");

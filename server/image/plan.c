@@ -275,14 +275,12 @@ bool plan_require_steps(struct plan *plan, const struct source *source, uint64_t
 
 void plan_free(struct plan *plan)
 {
-    for (struct plan *pass = plan, *previous; pass; pass = previous) {
-        previous = pass->previous;
-        free(pass->steps);
-        if (pass != plan)
-            free(pass);
-    }
+    free(plan->steps);
     plan->steps = NULL;
-    plan->previous = NULL;
+    for (struct plan *pass; (pass = plan->previous); free(pass)) {
+        plan->previous = pass->previous;
+        free(pass->steps);
+    }
 }
 
 bool plan_same_pass(const struct plan *a, const struct plan *b)

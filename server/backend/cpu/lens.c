@@ -21,6 +21,7 @@ struct picture {
 
 struct lens_run {
     float weights[4][MAX_STEP]; /* the mesh's, transposed */
+    struct mesh_node nodes[RUN + 3];
     int x[RUN], y[RUN];
     uint64_t pairs[2][RUN]; /* the upper and the lower neighbours, as they lie in memory */
     uint32_t blended[RUN];
@@ -56,7 +57,7 @@ PIXEL_FN void find_positions(const struct warp_map *warp, const uint8_t *tables,
     const int step = 1 << mesh->shift, cells = DIV_UP(count, step);
     const struct mesh_node *above = mesh_row(mesh, tables, y) + left / step;
     const struct mesh_weights down = mesh_weights_at(mesh, tables, y);
-    struct mesh_node nodes[RUN + 3];
+    struct mesh_node *const nodes = run->nodes;
     for (int i = 0; i < cells + 3; i++)
         nodes[i] = mesh_blend(above + i, mesh->columns, down);
 
@@ -155,7 +156,7 @@ PIXEL_FN void undistort(const struct step *step, const struct step_memory *memor
 {
     const struct warp_map warp = step->warp;
     const struct picture p = read_picture(step, memory);
-    struct lens_run run;
+    struct lens_run run = {0};
     for (int i = 0; i < 4 * MAX_STEP; i++)
         run.weights[i % 4][i / 4] = mesh_weights_at(&warp.mesh, memory->tables, i / 4).at[i % 4];
 

@@ -50,8 +50,8 @@ class OpenCVLens(OpenCV):
     def lanes(self, setting, pictures):
         cv2, numpy, params = self.cv2, self.numpy, self.params
         k = numpy.reshape(params["camera_matrix"], (3, 3)).astype(float)
-        self.maps = cv2.initUndistortRectifyMap(k, params["distortion"], None, k, pictures[0].size,
-                                                cv2.CV_16SC2)  # fmt: skip
+        terms = numpy.array(params["distortion"])
+        self.maps = cv2.initUndistortRectifyMap(k, terms, None, k, pictures[0].size, cv2.CV_16SC2)
         self.halves = (numpy.arange(256) / 255).astype("<f2").view("<u2")
         self.grey = int(params["background"][:2], 16)
         self.rgb = self.straight = None
