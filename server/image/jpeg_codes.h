@@ -73,8 +73,8 @@ PIXEL_FN uint32_t find_entry(const struct code_tables *tables, uint32_t table, u
 /* Decodes the top `size` bits as a JPEG value. One that begins with a 0 bit is negative. */
 PIXEL_FN int signed_value(uint32_t bits, int size)
 {
-    const int value = (int)(bits >> 1 >> (31 - size));
-    return bits >> 31 ? value : value + 1 - (1 << size);
+    const uint32_t is_negative = (bits >> 31) - 1; /* in every bit */
+    return (int)((uint32_t)(((uint64_t)is_negative << 32 | bits) << size >> 32) - is_negative);
 }
 
 /* The row-major index of coefficient k. Kernels must pass a constant, or this becomes a load. */

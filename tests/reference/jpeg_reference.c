@@ -28,7 +28,6 @@ static enum fallback decode_scan(struct decode_item *item)
 {
     if (item->host_file)
         memcpy(ITEM_AT(item, uint8_t, file), item->host_file, item->end);
-    memset(ITEM_AT(item, uint8_t, coefficients), 0, item->coefficient_size);
     enum fallback fallback = unstuff(item);
 
     const struct code_tables *codes = &item->tables->codes;
@@ -37,7 +36,7 @@ static enum fallback decode_scan(struct decode_item *item)
     struct subsequence last = {{0}, 0};
     for (uint32_t i = 0; !fallback && i < DIV_UP(item->bits, SUBSEQUENCE_BITS); i++) {
         const struct subsequence next = scan_subsequence(&r, i, last.end, FIND_TOTALS);
-        fallback = write_subsequence(&r, i, last.end, last.totals);
+        fallback = find_blocks_in(&r, i, last.end, last.totals);
         last = (struct subsequence){totals_append(last.totals, next.totals), next.end};
     }
     return fallback;
@@ -45,10 +44,13 @@ static enum fallback decode_scan(struct decode_item *item)
 
 void reference_decode(struct decode_item *item)
 {
+    union eight_coefficients coefficients[8];
+    const struct block_maker maker = {item, &item->tables->codes, item->tables->steps, coefficients,
+                                      1};
     item->fallback = item->unpacked ? FALLBACK_NONE : decode_scan(item);
     for (int c = 0; c < 3; c++)
         for (int i = 0; i < item->component[c].blocks; i++)
-            if (!make_samples(item, item->tables->steps[c], c, i))
+            if (!make_samples(&maker, c, i))
                 item->fallback = FALLBACK_OUT_OF_RANGE;
     for (uint32_t i = 0; i < run_count(item); i++)
         make_run(item, item->srgb, i);

@@ -4,9 +4,9 @@
  *   fetch_files, count_chunks, unstuff   turn the scan into a plain stream of bits (unstuff.cuh)
  *   sync_within_sequences                synchronises each sequence's subsequences (entropy.cuh)
  *   sync_between_sequences               synchronises the sequences, and sums their totals
- *   write_coefficients                   decodes the coefficients
- *   make_planes                          the inverse DCT (samples.h)
- *   make_pixels or make_srgb_pixels      upsampling and RGB (rgb.h)
+ *   find_block_starts                    checks the codes, and notes where each block starts
+ *   make_planes                          each block's coefficients, and their inverse DCT
+ * (samples.h) make_pixels or make_srgb_pixels      upsampling and RGB (rgb.h)
  *
  * An unpacked item starts at make_planes. Once an item has a fallback, the kernels before
  * make_planes skip it, and that one writes zeros.
@@ -25,15 +25,19 @@ __global__ void __launch_bounds__(THREADS, TRANSFORMS_PER_MULTIPROCESSOR)
     make_planes(decode_item *items)
 {
     alignas(16) __shared__ int steps[3][64];
+    alignas(16) __shared__ code_tables codes;
+    __shared__ eight_coefficients coefficients[8][THREADS];
     block_copy<uint4>(steps, items[blockIdx.y].tables->steps, sizeof steps);
+    copy_codes(codes, items[blockIdx.y]);
     const decode_item &item = load_shared(&items[blockIdx.y]);
+    const block_maker maker = {&item, &codes, steps, &coefficients[0][threadIdx.x], THREADS};
 
     int number = blockIdx.x * THREADS + threadIdx.x;
 #pragma unroll 1
     for (int c = 0; c < 3; c++) {
         const int blocks = item.component[c].blocks;
         for (; number < ROUND_UP(blocks, WARP_SIZE); number += gridDim.x * THREADS)
-            if (number < blocks && !make_samples(&item, steps[c], c, number))
+            if (number < blocks && !make_samples(&maker, c, number))
                 set_fallback(&items[blockIdx.y], FALLBACK_OUT_OF_RANGE);
         number -= ROUND_UP(blocks, WARP_SIZE);
     }
@@ -63,21 +67,19 @@ __global__ void __launch_bounds__(THREADS) make_srgb_pixels(decode_item *items)
 
 void launch_scans(Launcher &launch, const decode_item *host, unsigned count)
 {
-    constexpr size_t ZEROED_BY_A_BLOCK = 128 * KIB;
-    size_t fetched = 0, chunks = 0, zeroed = 0, sequences = 0;
+    size_t fetched = 0, chunks = 0, sequences = 0;
     for (const decode_item *item = host; item < host + count; item++) {
         fetched = MAX(fetched, item->host_file ? item->chunk_count : 0);
         chunks = MAX(chunks, item->chunk_count);
-        zeroed = MAX(zeroed, DIV_UP(item->coefficient_size, ZEROED_BY_A_BLOCK));
         sequences = MAX(sequences, item->sequence_count);
     }
 
     launch(fetch_files, dim3(fetched, count));
-    launch(count_chunks, dim3(MAX(chunks, zeroed), count));
+    launch(count_chunks, dim3(chunks, count));
     launch(unstuff, dim3(chunks, count));
     launch(sync_within_sequences, dim3(sequences, count));
     launch(sync_between_sequences, dim3(1, count));
-    launch(write_coefficients, dim3(sequences, count));
+    launch(find_block_starts, dim3(sequences, count));
 }
 
 void launch_pixels(Launcher &launch, const decode_item *host, unsigned count)
@@ -116,6 +118,6 @@ cudaError_t launch_decodes(const decode_item *host, decode_item *device, unsigne
 cudaError_t load_decode_kernels(void)
 {
     return load_kernels({fetch_files, count_chunks, unstuff, sync_within_sequences,
-                         sync_between_sequences, write_coefficients, make_planes, make_pixels,
+                         sync_between_sequences, find_block_starts, make_planes, make_pixels,
                          make_srgb_pixels});
 }

@@ -1,4 +1,4 @@
-/* The kernels that turn an unstuffed stream into coefficients. huffman.h explains the method. */
+/* The kernels that find the blocks in an unstuffed stream. huffman.h explains the method. */
 #ifndef PINPIX_BACKEND_CUDA_JPEG_ENTROPY_CUH
 #define PINPIX_BACKEND_CUDA_JPEG_ENTROPY_CUH
 
@@ -285,19 +285,20 @@ __global__ void __launch_bounds__(THREADS) sync_between_sequences(decode_item *i
     }
 }
 
-__global__ void __launch_bounds__(THREADS) write_coefficients(decode_item *items)
+__global__ void __launch_bounds__(THREADS) find_block_starts(decode_item *items)
 {
-    __shared__ SharedInput shared;
+    __shared__ SkippingInput shared;
     const decode_item &item = load_shared(&items[blockIdx.y]);
     const uint32_t first = blockIdx.x * SEQUENCE_LENGTH, index = first + threadIdx.x;
     const uint32_t end = MIN(first + SEQUENCE_LENGTH, subsequence_count(item));
     if (item.fallback || first >= end)
         return;
 
-    const bit_source r = copy_input(shared, item, first, end - first);
+    bit_source r = copy_input(shared.input, item, first, end - first);
     const totals before =
         totals_append(ITEM_AT(&item, const sequence, sequences)[blockIdx.x].totals,
                       prefix_totals(own_totals(item, blockIdx.x)).before);
+    r.skips = make_skips(shared, item);
     if (index < end) {
         const uint32_t state =
             index ? ITEM_AT(&item, const subsequence, subsequences)[index - 1].end : 0;
@@ -305,7 +306,7 @@ __global__ void __launch_bounds__(THREADS) write_coefficients(decode_item *items
         const bool was_misread = ITEM_AT(&item, const uint8_t, flat_runs)[index] &&
                                  find_phase(&r, index, state)->state != state;
         set_fallback(&items[blockIdx.y], was_misread ? FALLBACK_SLOW_TO_SYNC
-                                                     : write_subsequence(&r, index, state, before));
+                                                     : find_blocks_in(&r, index, state, before));
     }
 }
 

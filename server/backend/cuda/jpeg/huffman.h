@@ -11,7 +11,9 @@
  *      state changes, the next one is decoded again too. When nothing changes any more they are
  *      synchronised, and all are right, because the first one's start was no guess.
  *   3. A prefix sum of the subsequences' totals tells each its first block and its DC values.
- *   4. Each is decoded once more, and now writes its coefficients.
+ *   4. Each is decoded once more, to check its codes and to note where its blocks start.
+ *   5. A thread for each block decodes that block's coefficients, and at once transforms them. They
+ *      never go to device memory, where their small, scattered stores would be slow.
  *
  * This file has what one thread does. entropy.cuh does 2 within each thread block's sequence of
  * subsequences, and then between the sequences. Flat regions do not synchronise: see flat.h.
@@ -69,9 +71,9 @@ PIXEL_FN struct totals totals_append(struct totals a, struct totals b)
 }
 
 /*
- * Until the coefficients are written, AC values do not matter, and most AC codes are short. So one
+ * Until the blocks' starts are known, AC values do not matter, and most AC codes are short. So one
  * look-up can pass all the codes that lie in the next SHORT_CODE_BITS, and their values. A *skip*
- * is an entry, as in code_tables, for those together.
+ * is an entry, as in code_tables, for those together. Its size is that of the last value.
  *
  * Only its last code may end a block or a subsequence. So skips are used only while those ends are
  * further away than the codes before the last can reach.
@@ -81,15 +83,16 @@ enum { SKIP_REACH = 12 }; /* in coefficients */
 /* `entries` are one AC table's short ones. Gives 0 if the first code is long. */
 PIXEL_FN uint32_t make_skip(const uint16_t *entries, uint32_t bits)
 {
-    uint32_t length = 0, advance = 0;
+    uint32_t length = 0, size = 0, advance = 0;
     while (length < SHORT_CODE_BITS && advance <= SKIP_REACH) {
         const uint32_t entry = entries[(bits << length) % SHORT_ENTRIES];
         if (!entry || length + (entry & 31) - (entry >> 5 & 15) > SHORT_CODE_BITS)
             break;
         length += entry & 31;
+        size = entry >> 5 & 15;
         advance += entry >> 9;
     }
-    return length | advance << 9;
+    return length | size << 5 | advance << 9;
 }
 
 /*
@@ -147,14 +150,14 @@ PIXEL_FN uint32_t interval_end(const struct decode_item *item, uint32_t interval
  * Each mode does the work of the one before, and more. Synchronisation repeats the first many
  * times, often on a single thread, so that mode does as little as it can.
  */
-enum decode_mode { FIND_END_STATE, FIND_TOTALS, WRITE_COEFFICIENTS };
+enum decode_mode { FIND_END_STATE, FIND_TOTALS, FIND_BLOCKS };
 
 struct decoder {
     uint32_t position;
     int block4, k; /* 4 times the block's index in its MCU; the zigzag index */
     struct totals totals;
 
-    /* Used only by WRITE_COEFFICIENTS. */
+    /* Used only by FIND_BLOCKS. */
     uint32_t mcu;
     enum fallback fallback;
 };
@@ -166,41 +169,36 @@ struct decoder {
 struct mcu_format {
     uint32_t dc_tables, ac_tables, mcu_count;
     int luma4, mcu4; /* four times the luma blocks, and all the blocks, of an MCU */
-    uint8_t *work;
+    struct block_start *starts;
 };
 
-/* Adds a DC difference to the totals, and with WRITE_COEFFICIENTS checks and stores any value. */
-PIXEL_FN void take_value(struct decoder *c, const struct decode_item *item,
-                         struct mcu_format format, uint32_t entry, uint32_t bits,
+/* Adds a DC difference to the totals. FIND_BLOCKS also checks the code, and notes block starts. */
+PIXEL_FN void take_value(struct decoder *c, struct mcu_format format, uint32_t entry, uint32_t bits,
                          enum decode_mode mode)
 {
     const int size = entry >> 5 & 15, next = c->k + (int)(entry >> 9);
     /* Whether the block is Y, Cb or Cr. */
     const bool is[3] = {(c->block4 < format.luma4), c->block4 == format.luma4,
                         (c->block4 > format.luma4)};
-    int value = signed_value(bits << ((entry & 31) - size), size);
+    const int value = signed_value(bits << ((entry & 31) - size), size);
 
     for (int i = 0; i < 3; i++) /* not indexed, so that the sums stay in registers */
         c->totals.dc[i] += c->k == 0 && is[i] ? (uint32_t)value : 0;
-    if (mode != WRITE_COEFFICIENTS)
+    if (mode != FIND_BLOCKS)
         return;
 
     const uint32_t dc = is[0] ? c->totals.dc[0] : is[1] ? c->totals.dc[1] : c->totals.dc[2];
-    const struct stored_block block = item->stored_blocks[(unsigned)c->block4 / 4];
-    value = c->k ? value : (int)dc;
-
+    const struct block_start start = {c->position + (entry & 31), (int32_t)dc};
     c->fallback = size == BAD_SIZE || (size && next > 64) ? FALLBACK_BAD_CODE
-                  : value != (int16_t)value               ? FALLBACK_OUT_OF_RANGE
+                  : start.dc != (int16_t)start.dc         ? FALLBACK_OUT_OF_RANGE
                                                           : c->fallback;
-    int16_t *to = (int16_t *)(format.work + block.offset + (size_t)c->mcu * block.stride);
-    if (value && (uint32_t)next <= block.kept)
-        to[(uint32_t)next - 1] = (int16_t)value;
+    if (c->k == 0)
+        format.starts[(c->mcu * format.mcu4 + c->block4) / 4] = start;
 }
 
 /*
  * Decodes the codes that begin before `stop`. False if one of them ends after `limit`. In an intact
- * stream that one is padding, and ends no block, so only WRITE_COEFFICIENTS needs to stop before
- * it.
+ * stream that one is padding, and ends no block, so only FIND_BLOCKS needs to stop before it.
  */
 PIXEL_FN bool decode_codes(struct decoder *c, const struct bit_source *r, struct mcu_format format,
                            uint32_t stop, uint32_t limit, enum decode_mode mode)
@@ -210,21 +208,20 @@ PIXEL_FN bool decode_codes(struct decoder *c, const struct bit_source *r, struct
     uint32_t table = (c->k ? format.ac_tables : format.dc_tables) >> c->block4 & 15;
     const uint32_t last_skip = stop - MIN(stop, (uint32_t)SHORT_CODE_BITS);
 
-    while (c->position < stop && (mode != WRITE_COEFFICIENTS || c->mcu < format.mcu_count)) {
+    while (c->position < stop && (mode != FIND_BLOCKS || c->mcu < format.mcu_count)) {
         /* Do first what does not depend on the table look-up, to hide the look-up's latency. */
         const uint32_t bits = next_32_bits(high, low, c->position), ahead = word_at(r, word + 2);
         const int next_block4 = c->block4 + 4 < format.mcu4 ? c->block4 + 4 : 0;
         const uint32_t ac = format.ac_tables >> c->block4 & 15,
                        dc = format.dc_tables >> next_block4 & 15;
-        const bool can_skip = mode != WRITE_COEFFICIENTS && c->k > 0 && c->k < 64 - SKIP_REACH &&
-                              c->position < last_skip;
+        const bool can_skip = c->k > 0 && c->k < 64 - SKIP_REACH && c->position < last_skip;
         const uint32_t entry =
             find_entry_in(can_skip ? r->skips : r->codes->entries, r->codes, table, bits);
         const uint32_t after = c->position + (entry & 31);
-        if (mode == WRITE_COEFFICIENTS && after > limit)
+        if (mode == FIND_BLOCKS && after > limit)
             return false;
         if (mode != FIND_END_STATE)
-            take_value(c, r->item, format, entry, bits, mode);
+            take_value(c, format, entry, bits, mode);
 
         const int next = c->k + (int)(entry >> 9);
         const bool ends_block = next >= 64, ends_word = after / 32 != word;
@@ -232,7 +229,7 @@ PIXEL_FN bool decode_codes(struct decoder *c, const struct bit_source *r, struct
         c->k = ends_block ? 0 : next;
         c->block4 = ends_block ? next_block4 : c->block4;
         c->totals.blocks += ends_block;
-        c->mcu += mode == WRITE_COEFFICIENTS && ends_block && !next_block4;
+        c->mcu += mode == FIND_BLOCKS && ends_block && !next_block4;
         c->position = after;
         high = ends_word ? low : high;
         low = ends_word ? ahead : low;
@@ -273,16 +270,17 @@ PIXEL_FN uint32_t make_state(uint32_t overhang, int block4, int k)
  * Decodes the codes that begin in subsequence `index`, starting from `state`.
  *
  * Whatever the bits and the state, the loop always advances, and never writes outside the item's
- * coefficients.
+ * block_starts.
  */
 PIXEL_FN struct decoder decode_subsequence(const struct bit_source *r, uint32_t index,
                                            uint32_t state, struct totals totals,
                                            enum decode_mode mode)
 {
     const struct decode_item *item = r->item;
-    const struct mcu_format format = {item->dc_tables,      item->ac_tables,
-                                      item->mcu_count,      4 * item->luma_x * item->luma_y,
-                                      4 * item->mcu_blocks, item->work};
+    const struct mcu_format format = {
+        item->dc_tables,      item->ac_tables,
+        item->mcu_count,      4 * item->luma_x * item->luma_y,
+        4 * item->mcu_blocks, ITEM_AT(item, struct block_start, block_starts)};
     const uint32_t stop = MIN((index + 1) * SUBSEQUENCE_BITS, item->bits);
     struct decoder c = {index * SUBSEQUENCE_BITS + (state >> 11),
                         (int)(state >> 6 & 31),
@@ -316,11 +314,42 @@ PIXEL_FN struct subsequence scan_subsequence(const struct bit_source *r, uint32_
     return subsequence;
 }
 
-/* Writes a subsequence's coefficients. `before` has the totals of all earlier subsequences. */
-PIXEL_FN enum fallback write_subsequence(const struct bit_source *r, uint32_t index, uint32_t state,
-                                         struct totals before)
+/* Notes where a subsequence's blocks start. `before` has the totals of all earlier subsequences. */
+PIXEL_FN enum fallback find_blocks_in(const struct bit_source *r, uint32_t index, uint32_t state,
+                                      struct totals before)
 {
-    return decode_subsequence(r, index, state, before, WRITE_COEFFICIENTS).fallback;
+    return decode_subsequence(r, index, state, before, FIND_BLOCKS).fallback;
+}
+
+/* Aligned, so that a block is loaded in as few accesses as can be. */
+union __attribute__((aligned(16))) eight_coefficients {
+    uint32_t pairs[4];
+    int16_t values[8];
+};
+
+/*
+ * Decodes the AC codes of a block that FIND_BLOCKS has checked, from bit `position` on. The values
+ * go to `to`, in zigzag order, whose eight parts are `stride` apart and must be zero.
+ */
+PIXEL_FN void decode_block(const struct decode_item *item, const struct code_tables *codes,
+                           uint32_t table, uint32_t position, union eight_coefficients *to,
+                           int stride)
+{
+    const uint32_t *words = ITEM_AT(item, const uint32_t, stream);
+    uint32_t word = position / 32, high = words[word], low = words[word + 1];
+    for (uint32_t k = 0; k < 63; word = position / 32) {
+        const uint32_t bits = next_32_bits(high, low, position), ahead = (words + word)[2];
+        const uint32_t entry = find_entry(codes, table, bits);
+        const int size = entry >> 5 & 15;
+        k += entry >> 9;
+        if (k > 63)
+            break;
+        to[k / 8 * stride].values[k % 8] =
+            (int16_t)signed_value(bits << ((entry & 31) - size), size);
+        position += entry & 31;
+        high = position / 32 != word ? low : high;
+        low = position / 32 != word ? ahead : low;
+    }
 }
 
 #endif

@@ -90,18 +90,16 @@ struct chunk {
 };
 
 struct decode_component {
-    size_t coefficients; /* offset in `work` or `unpacked`; MCU by MCU, in zigzag order */
-    int kept;            /* coefficients stored for each block: 64, 1 (DC only) or 0 */
+    size_t coefficients; /* offset in `unpacked`; MCU by MCU, in zigzag order */
     int side;            /* of a decoded block: 8, or less when shrinking */
     int columns, blocks; /* that cover the plane */
     struct plane plane;  /* in the work area, padded to whole blocks */
 };
 
-/* Where one of an MCU's blocks is stored: the same facts again, for the decoder's inner loop. */
-struct stored_block {
-    size_t offset;   /* in `work`, for the first MCU */
-    uint32_t stride; /* in bytes, from one MCU to the next */
-    uint32_t kept;
+/* All that it takes to decode one block of the stream without the others. */
+struct __attribute__((aligned(8))) block_start {
+    uint32_t position; /* of its first AC code, in bits */
+    int32_t dc;
 };
 
 /* In a launch's array, the items with a scan to decode come before the unpacked ones. */
@@ -120,7 +118,6 @@ struct decode_item {
     uint32_t dc_tables, ac_tables; /* four bits for each block of an MCU */
     int luma_x, luma_y, mcu_blocks;
     struct decode_component component[3];
-    struct stored_block stored_blocks[MAX_MCU_BLOCKS];
 
     /* The result, in rows of whole runs. Unless it is RGB, the components' planes lie in it. */
     struct layout layout;
@@ -135,8 +132,8 @@ struct decode_item {
     size_t subsequences; /* a struct subsequence for each */
     size_t flat_runs;    /* a byte for each: if a run of flat ones starts there, its length */
     size_t sequences;    /* a struct sequence for each */
-    size_t coefficients, coefficient_size; /* of all components together */
-    size_t pixels;                         /* the result */
+    size_t block_starts; /* a struct block_start for each block, in the stream's order */
+    size_t pixels;       /* the result */
 
     /* Written by the kernels. They must start as 0. */
     uint32_t bits;     /* in the unstuffed stream */

@@ -87,22 +87,6 @@ static void begin_item(struct decode_item *item, const struct jpeg_header *heade
     add_planes(item, header, decode->shrink);
 }
 
-static void add_coefficients(struct decode_item *item, size_t *used)
-{
-    struct stored_block *stored = item->stored_blocks;
-    item->coefficients = *used;
-    for (int i = 0; i < count_components(item); i++) {
-        struct decode_component *c = &item->component[i];
-        const uint32_t blocks = i ? 1 : item->luma_x * item->luma_y; /* in an MCU */
-        c->kept = c->side == 1 ? 1 : 64;
-        const size_t size = c->kept * sizeof(int16_t);
-        c->coefficients = work_area_append(used, size * blocks * item->mcu_count);
-        for (uint32_t b = 0; b < blocks; b++)
-            *stored++ = (struct stored_block){c->coefficients + b * size, blocks * size, c->kept};
-    }
-    item->coefficient_size = *used - item->coefficients;
-}
-
 size_t decode_item_make(struct decode_item *item, const struct jpeg_header *header,
                         const struct decode *decode, size_t skip, size_t data_size)
 {
@@ -130,7 +114,8 @@ size_t decode_item_make(struct decode_item *item, const struct jpeg_header *head
     item->subsequences = work_area_append(&used, subsequences * sizeof(struct subsequence));
     item->flat_runs = work_area_append(&used, subsequences);
     item->sequences = work_area_append(&used, item->sequence_count * sizeof(struct sequence));
-    add_coefficients(item, &used);
+    item->block_starts = work_area_append(&used, (size_t)item->mcu_count * item->mcu_blocks *
+                                                     sizeof(struct block_start));
     return item->work_size = used;
 }
 
@@ -139,10 +124,8 @@ size_t decode_item_make_unpacked(struct decode_item *item, const struct jpeg_hea
 {
     const struct coefficient_layout unpacked = jpeg_coefficient_layout(header);
     begin_item(item, header, decode);
-    for (int i = 0; i < count_components(item); i++) {
+    for (int i = 0; i < count_components(item); i++)
         item->component[i].coefficients = unpacked.offsets[i];
-        item->component[i].kept = 64;
-    }
     /* Grey from a colour file needs only the first array. */
     item->unpacked_size =
         count_components(item) < header->components ? unpacked.offsets[1] : unpacked.size;

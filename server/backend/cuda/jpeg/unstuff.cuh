@@ -92,13 +92,9 @@ __device__ __forceinline__ ThreadBytes classify(const decode_item &item)
     return s;
 }
 
-/* It also zeroes the coefficients, because the decoder writes only those that are not zero. */
 __global__ void __launch_bounds__(THREADS) count_chunks(decode_item *items)
 {
     const decode_item &item = load_shared(&items[blockIdx.y]);
-    for (size_t i = blockIdx.x * THREADS + threadIdx.x; i < item.coefficient_size / sizeof(uint4);
-         i += gridDim.x * THREADS)
-        ITEM_AT(&item, uint4, coefficients)[i] = make_uint4(0, 0, 0, 0);
     if (blockIdx.x >= item.chunk_count)
         return;
 
