@@ -10,7 +10,7 @@
 #include "http/event_loop.h"
 
 enum {
-    MAX_LOOPS = 8,
+    MAX_LOOPS = 12,
     /* Their buffers take 96 MiB in all, outside the pool. */
     MAX_CONNECTIONS = 768,
     SPARE_DESCRIPTORS = 128,
@@ -37,7 +37,7 @@ static void give_to_least_busy_loop(struct acceptor *acceptor, int fd)
 
 static bool start_threads(struct server *server, int socket_mode, struct error *err)
 {
-    const unsigned loops = CLAMP(server->engine->config.workers / 2, 2, MAX_LOOPS);
+    const unsigned loops = CLAMP(server->engine->config.workers * 3 / 4, 2, MAX_LOOPS);
     if (server->config.root && !(server->disk = disk_start(err)))
         return false;
     for (; server->loop_count < loops; server->loop_count++)
