@@ -28,7 +28,8 @@ def assert_within_cap(server):
 
 @pytest.fixture(scope="module")
 def small(start_for_module):
-    return start_for_module(f"--pool-size={CAP}", f"--device-pool-size={CAP}", "--workers=4")
+    return start_for_module(f"--pool-size={CAP}", f"--device-pool-size={CAP}", "--workers=4",
+                            "--heic-codec=cpu")  # whose decoders would take some of the pool
 
 
 def test_the_first_request_allocates_and_the_rest_reuse(small):
