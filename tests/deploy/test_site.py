@@ -4,6 +4,8 @@ import contextlib
 import http.client
 import os
 import re
+import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
@@ -129,6 +131,18 @@ def test_a_replaced_file_shows_after_max_age():
         assert replies.pop().image().size == (30, 20) and len(requests_for(site, "sample.jpg")) == 2
         # From that date a browser tells how much of max-age is left.
         assert {each.headers["Date"] for each in replies} == {first.headers["Date"]}
+
+
+def test_a_deleted_file_is_gone_after_max_age_for_every_visitor():
+    with public_site("--max-age=1") as site, ThreadPoolExecutor(4) as pool:
+        get(site, "/img/small/sample.jpg").ok()
+        (site.pictures / "sample.jpg").unlink()
+        wait_until(lambda: get(site, "/img/small/sample.jpg").status == 404)
+        site.server.child.send_signal(signal.SIGSTOP)  # so that the visitors' requests overlap
+        replies = [pool.submit(get, site, "/img/small/sample.jpg") for _ in range(4)]
+        time.sleep(0.3)
+        site.server.child.send_signal(signal.SIGCONT)
+        assert [each.result().status for each in replies] == [404] * 4
 
 
 @needs_chromium
