@@ -232,6 +232,8 @@ static void infer_format(struct options *options)
     if (named && given && named != given)
         die(EXIT_USAGE, "--format %s contradicts %s, whose extension means %s",
             result_format(given)->name, output, result_format(named)->name);
+    options->follows_source =
+        !given && named == FORMAT_WEBP && !params_has(&options->checked, PARAM_LOSSLESS);
     if (!given)
         set_param(options, PARAM_FORMAT, result_format(named)->name);
 }

@@ -15,6 +15,7 @@ struct options {
     const char *server, *token_file, *ca_file, *output;
     double timeout, retries, jobs, seconds, requests; /* -1 if not given */
     bool stats, json, quiet, skip_existing;
+    bool follows_source;   /* OUT's extension chose WebP, so the source decides on `lossless` */
     struct params checked; /* parsed as the server will parse them, to catch mistakes early */
     pinpix_params *params; /* the same parameters, to send */
 };

@@ -144,8 +144,10 @@ static void start(struct sender *sender, struct task *task)
     pinpix_status status = PINPIX_OK;
     if (!task->rival && !existing) {
         pinpix_request *request = or_die(pinpix_request_new(sender->client, task));
-        if (!(status = add_input(request, task->path)) &&
-            !(status = pinpix_submit(request, run->options->params))) {
+        status = run->options->follows_source
+                     ? add_input_keeping_lossless(request, task->path, run->options->params)
+                     : add_input(request, task->path);
+        if (!status && !(status = pinpix_submit(request, run->options->params))) {
             sender->in_flight++;
             sender->bytes += task->size;
             return;

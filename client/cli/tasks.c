@@ -1,5 +1,6 @@
 #include "cli/tasks.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fts.h>
 #include <stdlib.h>
@@ -178,22 +179,58 @@ char *task_destination(const struct tasks *tasks, const struct task *task,
     return format_text("%s%s%.*s.%s", output, slash, (int)kept, task->name, extension);
 }
 
-/* Opening /dev/stdin would fail for a socket, and would rewind a file that is partly read. */
-static pinpix_status add_stdin(pinpix_request *request)
+/* Reads the run's only stream. Its bytes stay until the program ends. */
+static struct bytes read_stream(FILE *stream, const char *name)
 {
-    static char *data;
+    static uint8_t *data;
     static size_t size;
-    for (size_t capacity = 0; !feof(stdin);) {
+    for (size_t capacity = 0; !feof(stream);) {
         if (size == capacity)
             data = or_die(realloc(data, capacity = 2 * capacity + MIB));
-        size += fread(data + size, 1, capacity - size, stdin);
-        if (ferror(stdin))
-            die(EXIT_FAILURE, "cannot read standard input: %s", strerror(errno));
+        size += fread(data + size, 1, capacity - size, stream);
+        if (ferror(stream))
+            die(EXIT_FAILURE, "cannot read %s: %s", stream == stdin ? "standard input" : name,
+                strerror(errno));
     }
-    return pinpix_input_memory(request, data, size);
+    return (struct bytes){data, size};
 }
 
+/* Opening /dev/stdin would fail for a socket, and would rewind a file that is partly read. */
 pinpix_status add_input(pinpix_request *request, const char *path)
 {
-    return path_is_stdio(path) ? add_stdin(request) : pinpix_input_file(request, path);
+    if (!path_is_stdio(path))
+        return pinpix_input_file(request, path);
+    const struct bytes input = read_stream(stdin, path);
+    return pinpix_input_memory(request, input.data, input.size);
+}
+
+/* Finds the first picture's chunk. In an animation, it follows the header of an ANMF chunk. */
+static bool is_lossless_webp(struct bytes file)
+{
+    if (file.size < 12 || memcmp(file.data, "RIFF", 4) != 0 ||
+        memcmp(file.data + 8, "WEBP", 4) != 0)
+        return false;
+    for (uint64_t at = 12; at + 8 <= file.size;) {
+        const uint8_t *chunk = file.data + at;
+        if (memcmp(chunk, "VP8", 3) == 0 && chunk[3] != 'X')
+            return chunk[3] == 'L';
+        uint32_t size;
+        memcpy(&size, chunk + 4, sizeof size);
+        at += 8 + (memcmp(chunk, "ANMF", 4) == 0 ? 16 : (le32toh(size) + 1ULL) / 2 * 2);
+    }
+    return false;
+}
+
+pinpix_status add_input_keeping_lossless(pinpix_request *request, const char *path,
+                                         pinpix_params *params)
+{
+    FILE *stream = path_is_stdio(path) ? stdin : fopen(path, "rb");
+    if (!stream)
+        return add_input(request, path); /* which says why */
+    const struct bytes input = read_stream(stream, path);
+    if (stream != stdin)
+        fclose(stream);
+    if (is_lossless_webp(input))
+        pinpix_set_text(params, "lossless", "true");
+    return pinpix_input_memory(request, input.data, input.size);
 }

@@ -39,4 +39,8 @@ char *task_destination(const struct tasks *tasks, const struct task *task,
 /* Makes the file, or standard input for -, the request's input. */
 pinpix_status add_input(pinpix_request *request, const char *path);
 
+/* Likewise for a run's only input. Also sets `lossless` if that is a lossless WebP. */
+pinpix_status add_input_keeping_lossless(pinpix_request *request, const char *path,
+                                         pinpix_params *params);
+
 #endif

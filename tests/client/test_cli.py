@@ -44,6 +44,20 @@ def fill(folder, *names):
         Image.new("RGB", (20, 10), "teal").save(folder / name)
 
 
+def test_a_lossless_webp_stays_lossless(pinpix, tmp_path):
+    teal, red = (Image.new("RGB", (20, 10), color) for color in ("teal", "red"))
+    teal.save("l.webp", lossless=True)
+    teal.save("moving.webp", lossless=True, save_all=True, append_images=[red])
+    teal.save("lossy.webp")
+    shutil.copy("a.jpg", "misnamed.webp")
+    for line, chunk in [("l.webp", b"VP8L"), ("-", b"VP8L"), ("/dev/stdin", b"VP8L"),
+                        ("l.webp --lossless false", b"VP8 "), ("l.webp --format webp", b"VP8 "),
+                        ("moving.webp", b"VP8L"), ("lossy.webp", b"VP8 "),
+                        ("misnamed.webp", b"VP8 ")]:
+        pinpix(f"process {line} -o out.webp", input=(tmp_path / "l.webp").read_bytes())
+        assert (tmp_path / "out.webp").read_bytes()[8:16] == b"WEBP" + chunk, line
+
+
 @pytest.mark.parametrize(
     "name, format",
     [("b.JPG", "jpeg"), ("b.png", "png"), ("b.webp", "webp"), ("b.npy", "npy"), ("b.raw", "raw")],
