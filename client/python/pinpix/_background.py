@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Callable, List
 
@@ -14,6 +15,8 @@ from ._result import Result
 if TYPE_CHECKING:
     import asyncio
 
+_this_thread = threading.local()  # in a client's thread, `executor` refers to its own
+
 
 class BackgroundRequest(Request[List[Result]]):
     """A Request that a thread moves on, in place of the client's Dispatcher."""
@@ -21,6 +24,7 @@ class BackgroundRequest(Request[List[Result]]):
     def __init__(self, many: Many, thread: ThreadPoolExecutor) -> None:
         self._many: Many | None = many  # None once it is done
         self._handle = many.handle
+        self._thread = weakref.ref(thread)  # weak, so that the thread ends with its client
         self._ended = threading.Event()
         self._lock = threading.RLock()  # for _many and _callbacks
         self._callbacks = []
@@ -32,6 +36,9 @@ class BackgroundRequest(Request[List[Result]]):
     def result(self, timeout: float | None = None) -> list[Result]:
         if not self.done():
             self._handle.check_usable()  # a forked child has no such thread
+            if getattr(_this_thread, "executor", None) == self._thread:
+                raise Error("misuse", "a submit_many() callback cannot wait for another "
+                                      "submit_many(), which needs the same thread")
         if not self._ended.wait(timeout):
             raise Error("timeout", f"the request is still in flight after {timeout} s")
         if self._error:
@@ -54,6 +61,7 @@ class BackgroundRequest(Request[List[Result]]):
         return None if self.done() else future_for(self)
 
     def _run(self) -> None:
+        _this_thread.executor = self._thread
         try:
             if many := self._many:
                 self._end(many.run(), None)

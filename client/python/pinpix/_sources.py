@@ -36,6 +36,11 @@ def source_of(handle: Handle, source: Any, given: Mapping[str, Any]) -> tuple[Sp
         return _span_of_bytes(handle, _read(source)), {}
     if is_pillow_image(source):
         pixels, frame = frame_of_pillow_image(source)
+        for name, value in frame.items():
+            said = given.get(name)
+            if said is not None and str(said).strip().lower().replace("grey", "gray") != str(value):
+                raise Error("bad_parameter", f"{name}={said} contradicts the Pillow image, which "
+                                             f"has {value}: leave it out, or give an array")
         return _span_of_bytes(handle, pixels), frame
     if is_cpu_tensor(source):
         source = with_channels_last(source.detach().numpy())

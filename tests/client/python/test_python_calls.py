@@ -114,6 +114,14 @@ def test_a_pillow_image(client, frame, mode):
     assert np.array_equal(client.process(image, format="raw", color="rgba").array, expected)
 
 
+def test_a_pillow_image_that_contradicts_its_parameters(client, fails):
+    image = Image.new("L", (4, 2))
+    assert client.process(image, src_format="Grey", src_width=4).data == client.process(image).data
+    for name, value in [("src_format", "rggb"), ("src_width", 2), ("src_height", 1)]:
+        with fails("bad_parameter", f"{name}={value} contradicts"):
+            client.process(image, **{name: value})
+
+
 def test_a_pillow_image_of_more_than_8_bits_or_that_is_cut(client, photo, fails):
     levels = np.array([[900, 1000, 1510, 4000]])
     for dtype in ("<u2", ">u2", "i4"):

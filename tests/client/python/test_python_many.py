@@ -138,6 +138,23 @@ def test_submitted_work_ends_with_no_further_call(client, photo):
     assert one.data == other.data
 
 
+def test_a_callback_cannot_wait_for_its_own_thread(mock):
+    release, found = threading.Event(), []
+    client = pinpix.Client(mock(lambda _: release.wait(PATIENCE) and GOOD, GOOD).url)
+    first, second = (client.submit_many([b"x"]) for _ in range(2))
+
+    def wait_for_both(_):
+        found.append(first.result()[0].data)
+        try:
+            second.result(1)
+        except pinpix.Error as error:
+            found.append(error.code)
+
+    first.add_done_callback(wait_for_both)
+    release.set()
+    assert second.result(PATIENCE)[0].data == b"rgb" and found == [b"rgb", "misuse"]
+
+
 def test_giving_up(mock, fails):
     server = mock(silence)
     client = pinpix.Client(server.url)
