@@ -1,5 +1,7 @@
 """Reading and writing WebP."""
 
+from pathlib import Path
+
 import image_files as files
 import numpy as np
 import pytest
@@ -91,13 +93,14 @@ def test_tables_that_would_take_far_more_memory_than_the_picture(server):
 
 
 def cpu_ticks(server):
-    with open(f"/proc/{server.child.pid}/stat") as stat:
-        return sum(map(int, stat.read().split()[13:15]))
+    """Only the workers', since each request for the status adds to other threads'."""
+    threads = [path.read_text() for path in Path(f"/proc/{server.child.pid}/task").glob("*/stat")]
+    return sum(int(ticks) for stat in threads if "worker)" in stat for ticks in stat.split()[13:15])
 
 
 @pytest.mark.cpu_only
 def test_lossy_result_with_alpha_stops_when_its_client_leaves(start):
-    """Nearly all the work is the alpha's. It is compared with the whole, in CPU time."""
+    """Nearly all the work is the alpha's. What follows the leaving is compared with the whole."""
     server = start("--workers=1")
     alpha = smooth(2000, 2000, 1) + noise(2000, 2000, 1, 6)
     pixels = np.pad(alpha, ((0, 0), (0, 0), (3, 0)))
@@ -106,6 +109,7 @@ def test_lossy_result_with_alpha_stops_when_its_client_leaves(start):
     server.process(body, format="webp", **params).ok()
     whole, began = cpu_ticks(server) - began, cpu_ticks(server)
     with begin(server, body, format="webp", **params):
-        wait_until(lambda: cpu_ticks(server) - began > whole / 4)
+        wait_until(lambda: cpu_ticks(server) - began > whole / 5)
+    left = cpu_ticks(server)
     server.wait_until_idle()
-    assert cpu_ticks(server) - began < whole * 0.6
+    assert cpu_ticks(server) - left < whole / 2
