@@ -100,8 +100,10 @@ struct params {
     struct crops crop;
     struct warps warp;
 
-    /* No parameter: the best format that the request's Accept header names, or FORMAT_AUTO. */
-    enum format accepted;
+    /* No parameter: whether the request's Accept header names these, and the build writes them. */
+    struct {
+        bool avif, webp;
+    } accepted;
 };
 
 enum param_type {
@@ -196,6 +198,14 @@ bool params_parse(struct params *params, char *query, struct error *err);
 static inline bool params_has(const struct params *params, enum param param)
 {
     return params->given[param];
+}
+
+/* What format=auto prefers, or FORMAT_AUTO if there is nothing. An AVIF is never lossless. */
+static inline enum format params_best_accepted(const struct params *params)
+{
+    if (params->accepted.avif && !params->lossless)
+        return FORMAT_AVIF;
+    return params->accepted.webp ? FORMAT_WEBP : FORMAT_AUTO;
 }
 
 static inline int color_alpha(int color)

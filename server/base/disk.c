@@ -7,20 +7,43 @@
 /* They mostly sleep. So many keep an SSD or a file server busy, and each holds two descriptors. */
 enum { THREADS = 32 };
 
+TAILQ_HEAD(disk_queue, disk_call);
+
 struct disk {
-    pthread_mutex_t lock; /* for the queue, its calls' `is_queued`, and `ending` */
+    pthread_mutex_t lock; /* for this group of fields, and for those of the calls */
     pthread_cond_t changed;
-    TAILQ_HEAD(, disk_call) queue;
+    struct disk_queue for_thread, for_claim;
+    size_t claimed, most_claimed;
     bool ending;
 
     unsigned thread_count;
     pthread_t threads[THREADS];
 };
 
-static void dequeue(struct disk *disk, struct disk_call *call)
+/* It signals under the lock, because once that is free the call may end, and the disk stop. */
+static void enqueue(struct disk *disk, struct disk_call *call)
 {
-    TAILQ_REMOVE(&disk->queue, call, link);
-    call->is_queued = false;
+    call->queue = call->claim && !call->has_claim ? &disk->for_claim : &disk->for_thread;
+    TAILQ_INSERT_TAIL(call->queue, call, link);
+    if (call->queue == &disk->for_thread)
+        pthread_cond_signal(&disk->changed);
+}
+
+static void dequeue(struct disk_call *call)
+{
+    TAILQ_REMOVE(call->queue, call, link);
+    call->queue = NULL;
+}
+
+static void grant_claims(struct disk *disk)
+{
+    struct disk_call *call;
+    while (disk->claimed < disk->most_claimed && (call = TAILQ_FIRST(&disk->for_claim))) {
+        dequeue(call);
+        call->has_claim = true;
+        disk->claimed += call->claim;
+        enqueue(disk, call);
+    }
 }
 
 /* NULL when the thread is to end. */
@@ -28,10 +51,10 @@ static struct disk_call *next_call(struct disk *disk)
 {
     struct disk_call *call;
     pthread_mutex_lock(&disk->lock);
-    while (!(call = TAILQ_FIRST(&disk->queue)) && !disk->ending)
+    while (!(call = TAILQ_FIRST(&disk->for_thread)) && !disk->ending)
         pthread_cond_wait(&disk->changed, &disk->lock);
     if (call)
-        dequeue(disk, call);
+        dequeue(call);
     pthread_mutex_unlock(&disk->lock);
     return call;
 }
@@ -43,7 +66,7 @@ static void *run_calls(void *disk)
     return NULL;
 }
 
-struct disk *disk_start(struct error *err)
+struct disk *disk_start(size_t most_claimed, struct error *err)
 {
     struct disk *disk = malloc(sizeof *disk);
     if (!disk) {
@@ -51,8 +74,10 @@ struct disk *disk_start(struct error *err)
         return NULL;
     }
     *disk = (struct disk){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
-                          .changed = PTHREAD_COND_INITIALIZER};
-    TAILQ_INIT(&disk->queue);
+                          .changed = PTHREAD_COND_INITIALIZER,
+                          .most_claimed = most_claimed};
+    TAILQ_INIT(&disk->for_thread);
+    TAILQ_INIT(&disk->for_claim);
     for (; disk->thread_count < THREADS; disk->thread_count++) {
         if (!thread_start(&disk->threads[disk->thread_count], "disk", run_calls, disk, err)) {
             disk_stop(disk);
@@ -79,18 +104,41 @@ void disk_submit(struct disk *disk, struct disk_call *call, void (*run)(struct d
 {
     pthread_mutex_lock(&disk->lock);
     call->run = run;
-    call->is_queued = true;
-    TAILQ_INSERT_TAIL(&disk->queue, call, link);
-    pthread_cond_signal(&disk->changed); /* once unlocked, the call may end, and the disk stop */
+    enqueue(disk, call);
+    grant_claims(disk);
+    pthread_mutex_unlock(&disk->lock);
+}
+
+bool disk_claim(struct disk *disk, struct disk_call *call, size_t bytes)
+{
+    pthread_mutex_lock(&disk->lock);
+    const bool granted = call->has_claim || disk->claimed < disk->most_claimed;
+    if (granted)
+        disk->claimed += bytes - (call->has_claim ? call->claim : 0);
+    call->claim = bytes;
+    call->has_claim = granted;
+    grant_claims(disk);
+    pthread_mutex_unlock(&disk->lock);
+    return granted;
+}
+
+void disk_release(struct disk *disk, struct disk_call *call)
+{
+    pthread_mutex_lock(&disk->lock);
+    if (call->has_claim)
+        disk->claimed -= call->claim;
+    call->claim = 0;
+    call->has_claim = false;
+    grant_claims(disk);
     pthread_mutex_unlock(&disk->lock);
 }
 
 bool disk_withdraw(struct disk *disk, struct disk_call *call)
 {
     pthread_mutex_lock(&disk->lock);
-    const bool was_queued = call->is_queued;
+    const bool was_queued = call->queue != NULL;
     if (was_queued)
-        dequeue(disk, call);
+        dequeue(call);
     pthread_mutex_unlock(&disk->lock);
     return was_queued;
 }

@@ -173,18 +173,21 @@ bool headers_join(const struct request *r, const char *name, char **joined, stru
     return joining.ok || FAIL(err, STATUS_INTERNAL, "out of memory");
 }
 
+static bool can_send(const char *accept, enum format format)
+{
+    return accept && field_accepts(accept, result_format(format)->media_type) &&
+           codec_can_encode(format);
+}
+
 /* For format=auto, which any of a batch's outputs may have. */
 static bool read_accept(struct request *r, struct error *err)
 {
-    static const enum format best_first[] = {FORMAT_AVIF, FORMAT_WEBP};
     char *accept = NULL;
     r->follows_accept = r->query.format == FORMAT_BY_ACCEPT || r->endpoint->is_batch;
     if (r->follows_accept && !headers_join(r, "Accept", &accept, err))
         return false;
-    for (size_t i = 0; accept && !r->query.accepted && i < COUNT_OF(best_first); i++)
-        if (field_accepts(accept, result_format(best_first[i])->media_type) &&
-            codec_can_encode(best_first[i]))
-            r->query.accepted = best_first[i];
+    r->query.accepted.avif = can_send(accept, FORMAT_AVIF);
+    r->query.accepted.webp = can_send(accept, FORMAT_WEBP);
     free(accept);
     return true;
 }

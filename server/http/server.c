@@ -38,7 +38,9 @@ static void give_to_least_busy_loop(struct acceptor *acceptor, int fd)
 static bool start_threads(struct server *server, int socket_mode, struct error *err)
 {
     const unsigned loops = CLAMP(server->engine->config.workers * 3 / 4, 2, MAX_LOOPS);
-    if (server->config.root && !(server->disk = disk_start(err)))
+    /* Half of the clients' share, so that a slow disk leaves room for uploads. */
+    const size_t for_reads = server->engine->capacity[BUDGET_HOST] / 4;
+    if (server->config.root && !(server->disk = disk_start(for_reads, err)))
         return false;
     for (; server->loop_count < loops; server->loop_count++)
         if (!event_loop_start(&server->loops[server->loop_count], server, err))

@@ -53,8 +53,9 @@ bool stored_prepare(struct request *r, const char *path, struct error *err)
 
     /* The file, the query and the accepted format decide the result's format between them. */
     file->request_hash = hash_text(0xcbf29ce484222325, PINPIX_VERSION);
-    if (r->query.accepted)
-        file->request_hash = hash_text(file->request_hash, result_format(r->query.accepted)->name);
+    const enum format accepted = params_best_accepted(&r->query);
+    if (accepted)
+        file->request_hash = hash_text(file->request_hash, result_format(accepted)->name);
     MHD_get_connection_values(r->connection, MHD_GET_ARGUMENT_KIND, hash_field,
                               &file->request_hash);
     return check_frame_name(path, &r->query, err);
@@ -112,35 +113,51 @@ static void read_file(struct upload *u, int fd, const struct stat *before, struc
         error_set(err, STATUS_BUSY, "the file changed while it was being read");
 }
 
-/* False if it must wait for a buffer. It holds no descriptor meanwhile, and then starts again. */
-static bool try_to_load(struct request *r, struct error *err)
+enum loading { LOADING_HAS_ENDED, NEEDS_CLAIM, NEEDS_BUFFER };
+
+/* While it waits for what it needs, it holds no descriptor, and then it starts again. */
+static enum loading try_to_load(struct request *r, struct error *err)
 {
     struct stat info;
     const int fd = beneath_open(r->server->config.root, r->stored.path, &info);
     if (fd < 0) {
         fail_to_read(err);
-        return true;
+        return LOADING_HAS_ENDED;
     }
-    bool has_room = true;
-    if (is_wanted(&r->stored, &info, err)) {
-        has_room = upload_make_room(&r->upload, info.st_size);
-        if (has_room && !err->status)
+    enum loading loading = LOADING_HAS_ENDED;
+    if (is_wanted(&r->stored, &info, err) &&
+        upload_check_length(r->job.engine, info.st_size, err)) {
+        if (!disk_claim(r->server->disk, &r->stored.call, MAX(info.st_size, 1)))
+            loading = NEEDS_CLAIM;
+        else if (!upload_make_room(&r->upload, info.st_size))
+            loading = NEEDS_BUFFER;
+        else if (!err->status)
             read_file(&r->upload, fd, &info, err);
     }
     close(fd);
-    return has_room;
+    return loading;
+}
+
+static void end_loading(struct request *r)
+{
+    struct job *job = &r->job;
+    disk_release(r->server->disk, &r->stored.call);
+    if (job->error.status || r->stored.is_unchanged)
+        job->done(job);
+    else
+        job_submit(job);
 }
 
 static void load(struct disk_call *call)
 {
     struct request *r = CONTAINER_OF(call, struct request, stored.call);
-    struct job *job = &r->job;
-    if (!try_to_load(r, &job->error))
+    const enum loading loading = try_to_load(r, &r->job.error);
+    if (loading == NEEDS_CLAIM)
+        stored_submit(r);
+    else if (loading == NEEDS_BUFFER)
         allocation_start(&r->upload.allocation);
-    else if (job->error.status || r->stored.is_unchanged)
-        job->done(job);
     else
-        job_submit(job);
+        end_loading(r);
 }
 
 static void on_allocated(struct task *task)
@@ -161,7 +178,7 @@ void stored_check_wait(struct request *r, double now)
         disk_withdraw(r->server->disk, &r->stored.call)) {
         error_set(&job->error, STATUS_BUSY, "the disk did not come free within max_wait (%.0f ms)",
                   job->max_wait);
-        job->done(job);
+        end_loading(r);
     }
 }
 

@@ -13,7 +13,7 @@ bool stored_prepare(struct request *request, const char *path, struct error *err
 /* For a suspended request, in place of job_submit(). job->done() follows, even without a job. */
 void stored_submit(struct request *request);
 
-/* Ends the request if it still waits for a disk thread, and its client or its max_wait has gone. */
+/* Ends the request if it still waits for the disk, and its client or its max_wait has gone. */
 void stored_check_wait(struct request *request, double now);
 
 /* Sends the result, a 304, or an error. */

@@ -56,13 +56,14 @@ static bool has_first_bytes(const struct upload *u, size_t more)
 
 /*
  * A short max_wait is taken on trust. Otherwise the client must have been seen to be fast, because
- * a slow upload holds its memory for long however small it is.
+ * a slow upload holds its memory for long however small it is. A disk may always be slow.
  */
 static bool is_quick(const struct upload *u, size_t more)
 {
     const struct job *job = u->job;
-    return !job->upload && (job->max_wait <= QUICK_MS ||
-                            (has_first_bytes(u, more) && clock_ms() <= job->began + FAST_START_MS));
+    return !job->upload && !u->is_stored &&
+           (job->max_wait <= QUICK_MS ||
+            (has_first_bytes(u, more) && clock_ms() <= job->began + FAST_START_MS));
 }
 
 static void move_to_next_buffer(struct upload *u)
@@ -166,6 +167,7 @@ bool upload_take(struct upload *u, struct bytes piece)
 
 bool upload_make_room(struct upload *u, size_t size)
 {
+    u->is_stored = true;
     u->received = 0;
     u->length = u->expected = size;
     return make_room(u, MAX(size, 1)) == ROOM_IS_DECIDED;

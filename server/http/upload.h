@@ -12,6 +12,7 @@ struct upload {
     size_t expected; /* what to make room for; 0 if unknown */
     size_t wanted;   /* the most to keep: what follows a raw frame is dropped */
 
+    bool is_stored;    /* it comes from a disk, through upload_make_room() */
     size_t size;       /* bytes in the buffer */
     uint64_t received; /* counted by the caller, whether they were kept or not */
 
@@ -30,7 +31,7 @@ bool upload_check_length(const struct engine *engine, uint64_t length, struct er
  */
 bool upload_take(struct upload *upload, struct bytes piece);
 
-/* As upload_take() for a whole body, which the caller then puts in the buffer and counts. */
+/* As upload_take() for a stored file, which the caller then puts in the buffer and counts. */
 bool upload_make_room(struct upload *upload, size_t size);
 
 /* Instead of that wait, keeps the piece outside the pool until the next. False past a limit. */

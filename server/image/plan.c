@@ -34,11 +34,13 @@ static enum format choose_format(const struct plan *plan, const struct source *s
         return params->format ? (enum format)params->format : source->preferred;
 
     const int longest = MAX(plan->geometry.x.canvas, plan->geometry.y.canvas);
-    if (params->accepted && longest <= result_format(params->accepted)->max_side)
-        return params->accepted;
+    const enum format accepted = params_best_accepted(params);
+    if (accepted && longest <= result_format(accepted)->max_side)
+        return accepted;
     const bool may_be_drawing =
         strcmp(source->format, "png") == 0 || strcmp(source->format, "gif") == 0;
-    return may_be_drawing || wants_alpha(plan, source->pixels) ? FORMAT_PNG : FORMAT_JPEG;
+    return params->lossless || may_be_drawing || wants_alpha(plan, source->pixels) ? FORMAT_PNG
+                                                                                   : FORMAT_JPEG;
 }
 
 static enum pixel_format choose_pixels(const struct plan *plan, enum pixel_format source)

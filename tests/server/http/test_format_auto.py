@@ -48,6 +48,12 @@ def test_otherwise_it_is_jpeg_or_png(server, source, channels, params, format):
     assert chosen(server, save(smooth(16, 24, channels), source), **params) == format
 
 
+@pytest.mark.parametrize("accept, format", [(CHROMIUM, "webp"), ("image/avif", "png"),
+                                            (None, "png")])
+def test_lossless_gives_webp_or_png(server, accept, format):
+    assert chosen(server, accept=accept, lossless=True) == format
+
+
 def test_a_result_that_is_too_long_for_them_is_a_jpeg(server):
     assert chosen(server, accept=CHROMIUM, width=16385, height=1, fit="fill") == "jpeg"
     assert chosen(server, accept="image/webp", width=16383, height=1, fit="fill") == "webp"

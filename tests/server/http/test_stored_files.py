@@ -252,7 +252,7 @@ def slow(start, target, tmp_path):
         (tmp_path / name).write_bytes(PHOTO)
         (tmp_path / name).chmod(mode)
     gate.touch()
-    server = start("--root", tmp_path, "--workers=1",
+    server = start("--root", tmp_path, "--workers=1", "--pool-size=64M",
                    env={"LD_PRELOAD": str(library), "SLOW_DISK": str(gate)})
     server.gate = gate
     yield server
@@ -260,13 +260,13 @@ def slow(start, target, tmp_path):
     server.wait_until_idle()
 
 
-def begin_slow_gets(server, count):
-    """Returns their sockets once all wait for the disk."""
+def begin_slow_gets(server, count, reading=None):
+    """Returns their sockets once all are reading, or at least so many."""
     waiting = server.gate.stat().st_size
     sockets = [socket.create_connection(("127.0.0.1", server.port), PATIENCE) for _ in range(count)]
     for sock in sockets:
         sock.sendall(b"GET /v1/files/slow.jpg HTTP/1.1\r\nHost: test\r\n\r\n")
-    wait_until(lambda: server.gate.stat().st_size == waiting + count)
+    wait_until(lambda: server.gate.stat().st_size >= waiting + (reading or count))
     return sockets
 
 
@@ -282,6 +282,23 @@ def test_a_slow_disk_holds_up_nobody_else(slow):
     sockets.pop().close()
     slow.gate.unlink()
     for sock in sockets:
+        with sock:
+            assert read_reply(sock, "GET").ok().body == expected
+
+
+@cpu_only
+def test_a_slow_disk_leaves_the_pool_to_uploads(slow, tmp_path):
+    large = PHOTO.ljust(2 << 20)
+    (tmp_path / "slow.jpg").write_bytes(large)
+    sockets = begin_slow_gets(slow, 40, reading=6)
+    get(slow, "slow.jpg", max_wait=100).refused(503, "busy", "disk")
+    assert slow.status()["pool"]["in_use_bytes"] <= 20 << 20
+    assert get(slow, "slow.jpg", {"If-None-Match": "*"}).status == 304
+    expected = slow.process(large).ok().body
+    for sock in sockets[::2]:
+        sock.close()
+    slow.gate.unlink()
+    for sock in sockets[1::2]:
         with sock:
             assert read_reply(sock, "GET").ok().body == expected
 
