@@ -166,7 +166,8 @@ def gpu_png():
     packer, stream = zlib.compressobj(), b""
     rows = [bytes([y % 5]) + bytes(x * y % 7 for x in range(300)) for y in range(200)]
     for y, row in enumerate(rows):
-        stream += packer.compress(row) + packer.flush(zlib.Z_FULL_FLUSH if y % 2 else zlib.Z_NO_FLUSH)
+        flush = zlib.Z_FULL_FLUSH if y % 2 else zlib.Z_NO_FLUSH
+        stream += packer.compress(row) + packer.flush(flush)
     yield files.png(300, 200, 8, 0, [])[:33] + files.png_chunk(b"IDAT", stream + packer.flush())
     yield save(files.noise(40, 40, top=15), "PNG")
 

@@ -11,6 +11,7 @@ from fractions import Fraction
 
 import cv2
 import numpy as np
+import pytest
 from harness import Target, query, run_server_program
 from PIL import Image, ImageOps
 
@@ -226,6 +227,11 @@ def server_has_our_opencv():
     return re.search(r"OpenCV (\S+)", probe.stdout)[1] == cv2.__version__
 
 
+def skip_if_opencv_warps_otherwise():
+    if tuple(map(int, cv2.__version__.split(".")[:2])) > (4, 10):
+        pytest.skip("the promise is for OpenCV 4.6, and much newer versions may round otherwise")
+
+
 class Accuracy:
     """99.9% of samples within 1 level, none beyond 2, and `nearest` equal.
 
@@ -262,6 +268,8 @@ class Accuracy:
     def check(self, body, pixels, note="", **params):
         """Sends `body`, whose upright picture is `pixels`, and judges the reply."""
         params = {k: v for k, v in {"format": "png", **params}.items() if v is not None}
+        if params["format"] == "png" and params.get("src_format") == "gray16":
+            params["bit_depth"] = 8  # as the references have
         label = f"{note} {'x'.join(map(str, pixels.shape))} ?{query(**params)}"
         try:
             reply = self.server.process(body, **params).ok()

@@ -106,15 +106,14 @@ static uint8_t *put_colors(uint8_t *to, const struct kind *kind, const uint8_t *
                                       : to;
 }
 
-/* Now and then the rows are themselves a deflate stream, stored, whose headers are false starts. */
-static struct bytes make_png(int longest)
+/* With `plants_starts`, the rows are a deflate stream, stored, whose headers are false starts. */
+static struct bytes make_png(int longest, bool plants_starts)
 {
     const struct kind *kind = &kinds[below(COUNT_OF(kinds))];
     const uint32_t width = 1 + below(longest), height = 1 + below(longest);
     const size_t pitch = 1 + DIV_UP((size_t)width * kind->channels * kind->bits, 8);
     const size_t size = pitch * height, capacity = 2 * size + KIB;
     uint8_t *rows = allocate(size), *stream = allocate(capacity);
-    const bool plants_starts = !below(8);
     draw(rows, size);
     if (plants_starts) {
         const size_t packed = compress_rows((struct bytes){rows, size}, 5000, stream, capacity, 6);
@@ -166,7 +165,9 @@ static void check_round(unsigned round, int longest)
 {
     char name[32];
     snprintf(name, sizeof name, "round %u", seed = round);
-    const struct bytes first = make_png(longest), second = make_png(1 + longest / 4);
+    const bool plants_starts = !below(8);
+    const struct bytes first = make_png(longest, plants_starts);
+    const struct bytes second = make_png(1 + longest / 4, plants_starts);
     struct png_trial trials[] = {{.file = first},
                                  {.file = damaged_copy(first)},
                                  {.file = second},
@@ -174,8 +175,10 @@ static void check_round(unsigned round, int longest)
     png_run_trials(trials, COUNT_OF(trials), (uint64_t)longest * longest);
     for (unsigned i = 0; i < COUNT_OF(trials); i++) {
         const struct png_trial *t = &trials[i];
-        record(i % 2 ? !t->was_taken || t->is_right : t->was_taken && !t->fallback && t->is_right,
-               name, t);
+        /* False starts are decoded too, so hundreds of them use up the room for sequences. */
+        const bool may_fall_back = plants_starts && t->fallback == PNG_FALLBACK_BLOCK_COUNT;
+        const bool was_decoded = t->was_taken && (!t->fallback || may_fall_back);
+        record(i % 2 ? !t->was_taken || t->is_right : was_decoded && t->is_right, name, t);
         free((void *)t->file.data);
     }
 }

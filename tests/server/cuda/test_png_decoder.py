@@ -34,7 +34,8 @@ def with_stream(stream, chunk_size=8192, size=(400, 300), bits=8, color_type=2):
 
 
 def deflated(rows, level=6, strategy=0, memory=8, flush_every=None):
-    packer, step = zlib.compressobj(level, zlib.DEFLATED, 15, memory, strategy), flush_every or 2**30
+    packer = zlib.compressobj(level, zlib.DEFLATED, 15, memory, strategy)
+    step = flush_every or 2**30
     flush = zlib.Z_SYNC_FLUSH if flush_every else zlib.Z_NO_FLUSH
     parts = [packer.compress(rows[at : at + step]) + packer.flush(flush)
              for at in range(0, len(rows), step)]  # fmt: skip

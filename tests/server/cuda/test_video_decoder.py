@@ -1,4 +1,4 @@
-"""HEIC on the GPU's video decoder. The harness also compares every reply with the CPU back end's."""
+"""HEIC on the GPU's video decoder. The harness compares every reply with the CPU back end's."""
 
 import random
 from concurrent.futures import ThreadPoolExecutor

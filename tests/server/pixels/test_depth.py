@@ -70,12 +70,18 @@ def test_filters_are_pillows_on_floats(server, filter, resample):
         assert np.abs(result[..., 0] - exact).max() <= (0 if filter == "nearest" else 2)
 
 
-def test_warps_lenses_and_padding(server):
-    matrix, lens = np.array([[0.9, 0.2, -3], [-0.1, 1, 4]]), lens_for(131, 75, terms=(0.3, 0, 0, 0))
-    params = dict(U16, background="000")
+def test_a_warp(server):
+    matrix = np.array([[0.9, 0.2, -3], [-0.1, 1, 4]])
+    params = dict(U16, background="000", warp=tuple(matrix.flat), width=99, height=80)
+    result = server.process(PNG, **params).pixels()[..., 0]
+    ref.skip_if_opencv_warps_otherwise()
+    exact = cv2.warpAffine(DEPTH, matrix, (99, 80))
+    assert (np.abs(result.astype(int) - exact) <= 1).mean() >= 0.998
+
+
+def test_lenses_and_padding(server):
+    lens, params = lens_for(131, 75, terms=(0.3, 0, 0, 0)), dict(U16, background="000")
     for extra, exact in [
-        (dict(warp=tuple(matrix.flat), width=99, height=80),
-         cv2.warpAffine(DEPTH, matrix, (99, 80))),
         (lens, undistorted(DEPTH, lens, 0)),
         (dict(width=131, height=77, fit="contain"), np.pad(DEPTH, ((1, 1), (0, 0)))),
     ]:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from frames import Frame
-from reference import decode, jpeg, luma, noise, png
+from reference import decode, jpeg, luma, noise, png, skip_if_opencv_warps_otherwise
 
 PICTURE = noise(150, 110)
 FILE = png(PICTURE)
@@ -39,8 +39,7 @@ def warped(server, body, **params):
 
 def assert_close(got, want):
     assert got.shape == want.shape
-    if tuple(map(int, cv2.__version__.split(".")[:2])) > (4, 10):
-        pytest.skip("the promise is for OpenCV 4.6, and much newer versions may round otherwise")
+    skip_if_opencv_warps_otherwise()
     assert np.mean(abs(got.astype(int) - want) <= 1) >= 0.999
 
 

@@ -43,11 +43,13 @@ struct Patch {
 
 __device__ __forceinline__ void clear(uint8_t *bytes, size_t size)
 {
-    for (size_t i = blockIdx.x * THREADS + threadIdx.x; i < size / sizeof(uint4); i += gridDim.x * THREADS)
+    for (size_t i = blockIdx.x * THREADS + threadIdx.x; i < size / sizeof(uint4);
+         i += gridDim.x * THREADS)
         reinterpret_cast<uint4 *>(bytes)[i] = make_uint4(0, 0, 0, 0);
 }
 
-/* Each byte of the file is loaded once, as it may lie in host memory. It also clears the entries. */
+/* Each byte of the file is loaded once, as it may lie in host memory. It also clears the entries.
+ */
 __global__ void __launch_bounds__(THREADS) join_chunks(png_decode_item *items)
 {
     constexpr int BEFORE_BODY = 8, BETWEEN_BODIES = 12;
@@ -64,7 +66,9 @@ __global__ void __launch_bounds__(THREADS) join_chunks(png_decode_item *items)
     const uint32_t words[] = {loaded.x, loaded.y, loaded.z, loaded.w};
 
     /* Where a byte of the file would be in the stream, if it were in this chunk's body. */
-    const auto place = [&](int byte, int chunk) { return byte - BEFORE_BODY - BETWEEN_BODIES * chunk; };
+    const auto place = [&](int byte, int chunk) {
+        return byte - BEFORE_BODY - BETWEEN_BODIES * chunk;
+    };
     int chunk = 0;
     for (int after = item.chunk_count - 1; chunk < after;) {
         const int middle = (chunk + after) / 2;
@@ -109,7 +113,8 @@ __global__ void __launch_bounds__(THREADS) make_cells(png_decode_item *items)
 #pragma unroll
             for (int i = 0; i < PNG_CELL_BYTES; i++) {
                 const uint32_t column = before_cell + 1 + i * storage.pixel_bytes + plane;
-                const uint32_t byte = column <= storage.row_bytes ? inflated_byte(item, row + column) : 0;
+                const uint32_t byte =
+                    column <= storage.row_bytes ? inflated_byte(item, row + column) : 0;
                 cell |= byte << 8 * i;
                 sum += byte;
                 by_column += byte * (column - before_cell);
@@ -122,7 +127,8 @@ __global__ void __launch_bounds__(THREADS) make_cells(png_decode_item *items)
 
     const uint32_t sums[] = {prefix_sum(plain).total, prefix_sum(weighted % ADLER_MODULUS).total};
     if (threadIdx.x < 2)
-        atomicAdd(&items[blockIdx.y].adler_sums[threadIdx.x], (threadIdx.x ? sums[1] : sums[0]) % ADLER_MODULUS);
+        atomicAdd(&items[blockIdx.y].adler_sums[threadIdx.x],
+                  (threadIdx.x ? sums[1] : sums[0]) % ADLER_MODULUS);
 }
 
 __device__ __forceinline__ bool has_right_checksum(const png_decode_item &item)
@@ -143,7 +149,8 @@ __global__ void __launch_bounds__(THREADS) make_pixels(png_decode_item *items)
 
     const uint32_t column = png_pixel_column(samples, patch.x);
     for (uint32_t y = patch.first_y; y < patch.end_y; y += WARPS) {
-        const uint8_t *cell = reinterpret_cast<uint8_t *>(cell_at(item, column / PNG_CELL_BYTES, y));
+        const uint8_t *cell =
+            reinterpret_cast<uint8_t *>(cell_at(item, column / PNG_CELL_BYTES, y));
         pixel p = {};
         if (is_good)
             p = png_read_pixel(samples, item.colors, cell + column % PNG_CELL_BYTES,
@@ -187,9 +194,7 @@ cudaError_t launch_png_decodes(const png_decode_item *host, png_decode_item *dev
 
 cudaError_t load_png_decode_kernels(void)
 {
-    return load_kernels({join_chunks, find_blocks,
-                         scan_segments, link_segments,
-                         write_tokens, resolve_tiles,
-                         resolve_groups, resolve_group_ends, make_cells, unfilter,
+    return load_kernels({join_chunks, find_blocks, scan_segments, link_segments, write_tokens,
+                         resolve_tiles, resolve_groups, resolve_group_ends, make_cells, unfilter,
                          make_pixels});
 }

@@ -22,7 +22,9 @@ __device__ __forceinline__ uint32_t has_plausible_counts(uint32_t low, uint32_t 
                                                          bool may_be_final)
 {
     const auto bit = [&](int n) { return __funnelshift_r(low, high, n); };
-    const auto is_over_29 = [&](int n) { return bit(n + 1) & bit(n + 2) & bit(n + 3) & bit(n + 4); };
+    const auto is_over_29 = [&](int n) {
+        return bit(n + 1) & bit(n + 2) & bit(n + 3) & bit(n + 4);
+    };
     return (may_be_final ? ~0U : ~bit(0)) & ~bit(1) & bit(2) & ~is_over_29(3) & ~is_over_29(8);
 }
 
@@ -33,7 +35,9 @@ __device__ __forceinline__ bool has_complete_precode(Bits bits, uint32_t positio
     const int size = 3 * (4 + (bits.at(position + 13) & 15));
     const uint32_t low = bits.at(position + 17) & ((1U << MIN(size, 30)) - 1);
     const uint32_t high = bits.at(position + 47) & ((1U << MAX(size - 30, 0)) - 1);
-    const auto gather = [&](int n) { return (low >> n & EVERY_THIRD) | (high >> n & EVERY_THIRD) << 1; };
+    const auto gather = [&](int n) {
+        return (low >> n & EVERY_THIRD) | (high >> n & EVERY_THIRD) << 1;
+    };
     const uint32_t ones = gather(0), twos = gather(1), fours = gather(2);
 
     uint32_t sum = 0;
@@ -56,8 +60,10 @@ __global__ void __launch_bounds__(THREADS) find_blocks(png_decode_item *items)
     if (blockIdx.x >= item.stretch_count)
         return;
     const Bits copy = {words, blockIdx.x * STRETCH_WORDS};
-    const uint32_t word_count = blockIdx.x ? MIN(STRETCH_WORDS, item.stream_size / 4 - copy.first) : 0;
-    block_copy<uint4>(words, stream_of(item).words + copy.first, 4 * word_count + PNG_STREAM_PADDING - 16);
+    const uint32_t word_count =
+        blockIdx.x ? MIN(STRETCH_WORDS, item.stream_size / 4 - copy.first) : 0;
+    block_copy<uint4>(words, stream_of(item).words + copy.first,
+                      4 * word_count + PNG_STREAM_PADDING - 16);
     if (threadIdx.x == 0) {
         count = 0;
         first = blockIdx.x ? UINT32_MAX : FIRST_BLOCK;
@@ -69,7 +75,8 @@ __global__ void __launch_bounds__(THREADS) find_blocks(png_decode_item *items)
         for (uint32_t left = has_plausible_counts(words[w], words[w + 1], may_be_final); left;
              left &= left - 1) {
             const uint32_t position = 32 * (copy.first + w) + __ffs(left) - 1;
-            const uint32_t slot = has_complete_precode(copy, position) ? atomicAdd(&count, 1U) : THREADS;
+            const uint32_t slot =
+                has_complete_precode(copy, position) ? atomicAdd(&count, 1U) : THREADS;
             if (slot < THREADS)
                 candidates[slot] = position;
         }

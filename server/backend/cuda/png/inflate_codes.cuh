@@ -183,16 +183,10 @@ struct Meaning {
         return of(INVALID, code_bits);
     }
 
-    __device__ __forceinline__ Kind kind() const
-    {
-        return Kind(packed >> 12 & 3);
-    }
+    __device__ __forceinline__ Kind kind() const { return Kind(packed >> 12 & 3); }
 
     /* Those of the code and its extra bits together. */
-    __device__ __forceinline__ uint32_t bits() const
-    {
-        return packed & 31;
-    }
+    __device__ __forceinline__ uint32_t bits() const { return packed & 31; }
 
     /* `next` has the code at its bottom. */
     __device__ __forceinline__ uint32_t value(uint32_t next) const

@@ -150,7 +150,8 @@ __global__ void __launch_bounds__(THREADS) resolve_tiles(png_decode_item *items)
 __device__ __forceinline__ void follow_tile(uint16_t *entries, uint32_t tile, int part, int range)
 {
     constexpr int PAIRS = THREAD_RANGE / 2;
-    uint32_t *const own = reinterpret_cast<uint32_t *>(entries + tile * PNG_TILE_SIZE) + threadIdx.x;
+    uint32_t *const own =
+        reinterpret_cast<uint32_t *>(entries + tile * PNG_TILE_SIZE) + threadIdx.x;
     int followed[2 * PAIRS];
 #pragma unroll
     for (int i = 0; i < PAIRS; i++) {
@@ -178,7 +179,8 @@ __global__ void __launch_bounds__(THREADS, 1) resolve_groups(png_decode_item *it
     const uint32_t first = blockIdx.x * item.group_tiles;
     const uint32_t end = item.fallback ? 0 : MIN(first + item.group_tiles, item.tile_count);
     for (uint32_t tile = first + 1; tile < end; tile++)
-        follow_tile(ITEM_AT(&item, uint16_t, entries), tile, tile * PNG_TILE_SIZE, first * PNG_TILE_SIZE);
+        follow_tile(ITEM_AT(&item, uint16_t, entries), tile, tile * PNG_TILE_SIZE,
+                    first * PNG_TILE_SIZE);
 }
 
 /* The first group has no pointers, and none points into the last. */

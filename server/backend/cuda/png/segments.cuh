@@ -131,7 +131,8 @@ struct Scan {
 
         const uint32_t last = event / 2, outcome = ends[last];
         const Prefix<uint32_t> sizes = prefix_sum(t <= last ? own_size : 0);
-        png_sequence *sequence = add_sequence(bits, last + 1, sizes.total, other_cost + rounds * bits);
+        png_sequence *sequence =
+            add_sequence(bits, last + 1, sizes.total, other_cost + rounds * bits);
         if (!sequence)
             return false;
         block_copy<uint32_t>(sequence->code_lengths, input.codes.code_lengths, PNG_CODE_LENGTHS);
@@ -214,7 +215,8 @@ __global__ void __launch_bounds__(THREADS) scan_segments(png_decode_item *items)
     png_segment &own = ITEM_AT(&item, png_segment, segments)[blockIdx.x];
     if (!own.start)
         return;
-    const png_segment scanned = Scan{&items[blockIdx.y], item, input, own.start, 0, 0, 0}.scan_segment();
+    const png_segment scanned =
+        Scan{&items[blockIdx.y], item, input, own.start, 0, 0, 0}.scan_segment();
     if (threadIdx.x == 0)
         own = scanned;
 }
@@ -237,7 +239,9 @@ __global__ void __launch_bounds__(THREADS) link_segments(png_decode_item *items)
 
     const bool is_exact = last.is_last && size == item.storage.filtered_size &&
                           DIV_UP(last.end, 8U) + 4 == item.stream_size;
-    item.fallback = last.fallback ? last.fallback : is_exact ? 0 : uint32_t(PNG_FALLBACK_STREAM_SIZE);
+    item.fallback = last.fallback ? last.fallback
+                    : is_exact    ? 0
+                                  : uint32_t(PNG_FALLBACK_STREAM_SIZE);
 }
 
 } // namespace
