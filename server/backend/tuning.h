@@ -7,7 +7,10 @@
 
 #include <stdint.h>
 
-enum { MAX_STREAMS = 8 };
+enum {
+    MAX_STREAMS = 8,
+    PRIORITY_STREAM = 0, /* its thread blocks start before those that other streams have waiting */
+};
 
 struct gpu_tuning {
     /* Chains of more pixels are large: they are batched only with each other. */

@@ -79,10 +79,8 @@ void cpu_queue_end(struct cpu_queue *q, struct task *task)
 void stream_queue_init(struct stream_queue *q, unsigned stream_count,
                        const struct gpu_tuning *tuning)
 {
-    *q = (struct stream_queue){.tuning = *tuning, .left_for_large = MAX(stream_count, 2) - 1};
+    *q = (struct stream_queue){.tuning = *tuning, .idle = (1U << stream_count) - 1};
     TAILQ_INIT(&q->waiting);
-    for (; q->idle_count < stream_count; q->idle_count++)
-        q->idle_streams[q->idle_count] = q->idle_count;
 }
 
 void stream_queue_add(struct stream_queue *q, struct task *task)
@@ -92,10 +90,15 @@ void stream_queue_add(struct stream_queue *q, struct task *task)
                        (double)task->pixels / (double)q->tuning.lone_pixels_per_ms);
 }
 
-/* Large chains are batched only with each other, and leave a stream free. */
 static bool is_large(const struct stream_queue *q, const struct task *task)
 {
     return task->pixels > q->tuning.large_pixels;
+}
+
+/* Large chains are batched only with each other, and leave the priority stream to small ones. */
+static unsigned idle_streams_for(const struct stream_queue *q, const struct task *task)
+{
+    return is_large(q, task) ? q->idle & ~(1U << PRIORITY_STREAM) : q->idle;
 }
 
 /*
@@ -104,21 +107,21 @@ static bool is_large(const struct stream_queue *q, const struct task *task)
  */
 bool stream_queue_start(struct stream_queue *q, struct assignment *given)
 {
-    struct task *task = q->idle_count ? TAILQ_FIRST(&q->waiting) : NULL;
-    while (task && is_large(q, task) && !q->left_for_large)
+    struct task *task = q->idle ? TAILQ_FIRST(&q->waiting) : NULL;
+    while (task && !idle_streams_for(q, task))
         task = TAILQ_NEXT(task, in_queue);
     if (!task)
         return false;
-    *given = (struct assignment){q->idle_streams[--q->idle_count], .is_large = is_large(q, task)};
-    q->left_for_large -= given->is_large;
+    *given = (struct assignment){.stream = __builtin_ctz(idle_streams_for(q, task))};
+    q->idle &= ~(1U << given->stream);
 
-    const uint64_t most =
-        given->is_large ? q->tuning.large_batch_pixels : q->tuning.small_batch_pixels;
+    const bool are_large = is_large(q, task);
+    const uint64_t most = are_large ? q->tuning.large_batch_pixels : q->tuning.small_batch_pixels;
     uint64_t pixels = 0;
     for (struct task *next; task && given->batch.count < BATCH_MAX_CHAINS; task = next) {
         next = TAILQ_NEXT(task, in_queue);
         const bool suits =
-            is_large(q, task) == given->is_large && (!pixels || pixels + task->pixels <= most);
+            is_large(q, task) == are_large && (!pixels || pixels + task->pixels <= most);
         if (!suits || !batch_add(&given->batch, &task->chain))
             continue;
         pixels += task->pixels;
@@ -130,6 +133,5 @@ bool stream_queue_start(struct stream_queue *q, struct assignment *given)
 
 void stream_queue_end(struct stream_queue *q, const struct assignment *given)
 {
-    q->idle_streams[q->idle_count++] = given->stream;
-    q->left_for_large += given->is_large;
+    q->idle |= 1U << given->stream;
 }

@@ -31,18 +31,17 @@ void cpu_queue_end(struct cpu_queue *queue, struct task *task);
 struct stream_queue {
     struct gpu_tuning tuning;
     struct task_list waiting;
-    unsigned idle_streams[MAX_STREAMS], idle_count;
-    unsigned left_for_large; /* how many more streams may take large chains */
+    unsigned idle; /* a bit for each stream */
 };
 
 /* A batch, its tasks, and the stream that it has been given. */
 struct assignment {
     unsigned stream;
-    bool is_large;
     struct batch batch;
     struct task *tasks[BATCH_MAX_CHAINS];
 };
 
+/* With a GPU, there must be at least two streams. */
 void stream_queue_init(struct stream_queue *queue, unsigned stream_count,
                        const struct gpu_tuning *tuning);
 void stream_queue_add(struct stream_queue *queue, struct task *task);

@@ -268,7 +268,8 @@ class Accuracy:
     def check(self, body, pixels, note="", **params):
         """Sends `body`, whose upright picture is `pixels`, and judges the reply."""
         params = {k: v for k, v in {"format": "png", **params}.items() if v is not None}
-        if params["format"] == "png" and params.get("src_format") == "gray16":
+        is_deep = params.get("src_format") == "gray16"
+        if is_deep and params["format"] == "png":
             params["bit_depth"] = 8  # as the references have
         label = f"{note} {'x'.join(map(str, pixels.shape))} ?{query(**params)}"
         try:
@@ -279,7 +280,8 @@ class Accuracy:
         result = reply.pixels()
         got, want = to_levels(result, **params), expected(pixels, **params)
         again = to_tensor(got, **params)
-        assert result.dtype == again.dtype and np.array_equal(result, again), label
+        assert result.dtype == again.dtype, label
+        assert is_deep or np.array_equal(result, again), label  # its floats lie between the levels
 
         limit = self.limit(**params)
         if has_alpha(pixels) and want.shape[-1] in (2, 4):

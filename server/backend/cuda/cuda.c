@@ -180,9 +180,9 @@ static bool start(struct cuda_backend *cuda, const struct backend_config *config
     cuda->memory.has_device_address |= device.can_map && mode != MODE_PAGEABLE;
 
     bool ok = load_all_kernels(err) && try_allocation(&cuda->memory, err);
-    while (ok && base->stream_count < MIN(config->workers + 1U, base->tuning.streams))
+    for (unsigned i = 0; ok && i < MIN(config->workers + 1U, base->tuning.streams); i++)
         ok = gpu_stream_open(&cuda->streams[base->stream_count++], &cuda->memory, &cuda->partition,
-                             &cuda->busy_streams, err);
+                             i == PRIORITY_STREAM, &cuda->busy_streams, err);
 
     struct error why;
     const int heic = base->codec_choices[SOURCE_FORMAT_heic];

@@ -66,7 +66,7 @@ static bool clear(const struct gpu_memory *m, const struct gpu_partition *partit
                   const struct device_export *export, struct error *err)
 {
     cudaStream_t stream;
-    if (!gpu_partition_new_stream(partition, &stream, err))
+    if (!gpu_partition_new_stream(partition, false, &stream, err))
         return false;
     const bool queued = GPU_CALL(m, err, cudaMemsetAsync, export->address, 0, export->size, stream);
     const bool done = queued && GPU_CALL(m, err, cudaStreamSynchronize, stream);

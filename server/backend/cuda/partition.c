@@ -70,12 +70,14 @@ void gpu_partition_close(struct gpu_partition *partition)
         (void)DRIVER_CALL(&ignored, cuGreenCtxDestroy, partition->context);
 }
 
-bool gpu_partition_new_stream(const struct gpu_partition *partition, cudaStream_t *stream,
-                              struct error *err)
+bool gpu_partition_new_stream(const struct gpu_partition *partition, bool has_priority,
+                              cudaStream_t *stream, struct error *err)
 {
+    const int priority = has_priority ? -1 : 0; /* in CUDA, the lower number goes first */
+
     /* A blocking stream would wait for whatever any library put on the default one. */
     if (partition->context)
         return DRIVER_CALL(err, cuGreenCtxStreamCreate, stream, partition->context,
-                           CU_STREAM_NON_BLOCKING, 0);
-    return CUDA_CALL(err, cudaStreamCreateWithFlags, stream, cudaStreamNonBlocking);
+                           CU_STREAM_NON_BLOCKING, priority);
+    return CUDA_CALL(err, cudaStreamCreateWithPriority, stream, cudaStreamNonBlocking, priority);
 }

@@ -27,7 +27,7 @@ bool gpu_partition_open(struct gpu_partition *partition, const struct device *de
 void gpu_partition_close(struct gpu_partition *partition);
 
 /* Creates a stream whose kernels run in the partition. cudaStreamDestroy() destroys it. */
-bool gpu_partition_new_stream(const struct gpu_partition *partition, cudaStream_t *stream,
-                              struct error *err);
+bool gpu_partition_new_stream(const struct gpu_partition *partition, bool has_priority,
+                              cudaStream_t *stream, struct error *err);
 
 #endif

@@ -261,13 +261,13 @@ bool gpu_stream_run(struct gpu_stream *stream, const struct batch *batch, struct
 }
 
 bool gpu_stream_open(struct gpu_stream *stream, const struct gpu_memory *memory,
-                     const struct gpu_partition *partition, _Atomic unsigned *busy_streams,
-                     struct error *err)
+                     const struct gpu_partition *partition, bool has_priority,
+                     _Atomic unsigned *busy_streams, struct error *err)
 {
     stream->memory = memory;
     stream->multiprocessors = partition->multiprocessors;
     stream->busy_streams = busy_streams;
-    bool ok = gpu_partition_new_stream(partition, &stream->handle, err) &&
+    bool ok = gpu_partition_new_stream(partition, has_priority, &stream->handle, err) &&
               CALL(cudaHostAlloc, (void **)&stream->items, MAX_ITEM_BYTES, cudaHostAllocDefault) &&
               CALL(cudaMalloc, (void **)&stream->device_items, MAX_ITEM_BYTES);
     for (size_t i = 0; ok && i < COUNT_OF(stream->marks); i++)

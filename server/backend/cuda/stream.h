@@ -34,8 +34,8 @@ struct gpu_stream {
  * gpu_stream_close() even if this fails.
  */
 bool gpu_stream_open(struct gpu_stream *stream, const struct gpu_memory *memory,
-                     const struct gpu_partition *partition, _Atomic unsigned *busy_streams,
-                     struct error *err);
+                     const struct gpu_partition *partition, bool has_priority,
+                     _Atomic unsigned *busy_streams, struct error *err);
 void gpu_stream_close(struct gpu_stream *stream);
 
 /* As backend_run(). */
