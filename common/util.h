@@ -28,8 +28,10 @@
 /* Goes before a loop. gcc has this pragma from version 8 on. */
 #if __GNUC__ >= 8 || defined(__clang__)
 #define UNROLL_4 _Pragma("GCC unroll 4")
+#define UNROLL_16 _Pragma("GCC unroll 16")
 #else
 #define UNROLL_4
+#define UNROLL_16
 #endif
 
 /* A view of bytes that something else owns. */

@@ -29,7 +29,7 @@ static uint32_t any_magnitude(int bits)
 
 static uint8_t *allocate(size_t size)
 {
-    uint8_t *memory = malloc(size);
+    uint8_t *memory = calloc(size, 1);
     if (!memory)
         abort();
     return memory;

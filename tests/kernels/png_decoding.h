@@ -7,8 +7,8 @@
 struct png_trial {
     struct bytes file;
 
-    bool was_taken;    /* false if the kernels never saw it */
     uint32_t fallback; /* an enum png_fallback */
+    bool was_taken;    /* false if the kernels never saw it */
     bool is_right; /* libpng accepts it and gives the same pixels; after a fallback, all are 0 */
 };
 

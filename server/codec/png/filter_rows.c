@@ -1,6 +1,8 @@
 /* The loops over the bytes that have all their neighbours are such that compilers use vectors. */
 #include "codec/png/filter_rows.h"
 
+#include "base/avx2.h"
+
 static inline struct png_neighbours inner_neighbours(const struct png_picture *picture,
                                                      const uint8_t *own)
 {
@@ -73,7 +75,7 @@ static void swap_pairs(uint8_t *bytes, size_t size)
     }
 }
 
-size_t png_filter_span(struct row_filterer *f, uint8_t *to)
+static size_t filter_span(struct row_filterer *f, uint8_t *to)
 {
     const struct png_picture picture = *f->picture;
     const uint32_t x = f->x, y = f->y, end = MIN(x + MAX_FILTERED_SPAN - 2, picture.row_bytes);
@@ -95,3 +97,6 @@ size_t png_filter_span(struct row_filterer *f, uint8_t *to)
     f->y += f->x == 0;
     return end - x + (x == 0);
 }
+
+DEFINE_WITH_AVX2(size_t, png_filter_span, (struct row_filterer * f, uint8_t *to), filter_span, f,
+                 to)

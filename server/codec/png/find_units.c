@@ -2,6 +2,8 @@
 
 #include <wchar.h>
 
+#include "base/avx2.h"
+
 _Static_assert(sizeof(wchar_t) == sizeof(uint32_t), "wmemset() fills words");
 
 /* Hashes the anchors among the pixels from `at` up to `end`. */
@@ -108,8 +110,8 @@ PIXEL_FN uint16_t *find_units(struct unit_finder *f, struct png_picture picture,
     return to;
 }
 
-uint16_t *png_find_units(struct unit_finder *finder, const struct png_picture *picture,
-                         size_t start, const uint8_t *bytes, uint16_t *to)
+static uint16_t *find_any_units(struct unit_finder *finder, const struct png_picture *picture,
+                                size_t start, const uint8_t *bytes, uint16_t *to)
 {
     switch (picture->pixel_bytes) {
     case 1:
@@ -122,3 +124,8 @@ uint16_t *png_find_units(struct unit_finder *finder, const struct png_picture *p
         return find_units(finder, *picture, 4, start, bytes, to);
     }
 }
+
+DEFINE_WITH_AVX2(uint16_t *, png_find_units,
+                 (struct unit_finder * finder, const struct png_picture *picture, size_t start,
+                  const uint8_t *bytes, uint16_t *to),
+                 find_any_units, finder, picture, start, bytes, to)

@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "base/avx2.h"
 #include "codec/png/chunks.h"
 #include "codec/png/method/codes.h"
 
@@ -141,7 +142,7 @@ static void put_block(const struct unit_block *block, const uint16_t *entries, c
     put_bits(&w, bits_of_field(plan->codes[PNG_END_SYMBOL]));
 }
 
-uint8_t *png_write_block(const struct unit_block *block, uint8_t *to)
+static uint8_t *write_block(const struct unit_block *block, uint8_t *to)
 {
     const uint16_t *entries = block->units;
     if (has_matches(block)) {
@@ -167,3 +168,6 @@ uint8_t *png_write_block(const struct unit_block *block, uint8_t *to)
     write_be32(end, crc32(0, to + 4, CHUNK_TYPE_SIZE + plan.size));
     return end + 4;
 }
+
+DEFINE_WITH_AVX2(uint8_t *, png_write_block, (const struct unit_block *block, uint8_t *to),
+                 write_block, block, to)

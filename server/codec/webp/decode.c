@@ -209,15 +209,17 @@ static VP8StatusCode decode_pixels(const struct container *c, WebPDecoderConfig 
     config->output.u.RGBA =
         (WebPRGBABuffer){corner, (int)plane->pitch, view->data + plane_end(plane) - corner};
 
-    /* An animation's background colour is only a hint; players start with transparency. */
-    const struct rect frame = {(int)c->left, (int)c->top, c->features.width, c->features.height};
-    pixels_fill_around(view, frame, (const uint8_t[4]){0});
-
     /* libwebp holds a lossless frame, or a lossy frame's alpha, in a buffer of its own first. */
     decoding->host_copied +=
         frame_pixels(c) *
         (c->features.format == FORMAT_LOSSLESS ? channels : c->features.has_alpha);
-    return WebPDecode(c->frame.data, c->frame.size, config);
+    const VP8StatusCode status = WebPDecode(c->frame.data, c->frame.size, config);
+
+    /* An animation's background colour is only a hint; players start with transparency. */
+    const struct rect frame = {(int)c->left, (int)c->top, c->features.width, c->features.height};
+    if (status == VP8_STATUS_OK) /* or a damaged file would cost its whole canvas */
+        pixels_fill_around(view, frame, (const uint8_t[4]){0});
+    return status;
 }
 
 bool webp_decode(struct decoding *decoding, struct error *err)

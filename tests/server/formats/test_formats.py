@@ -266,6 +266,7 @@ def test_transparency_is_laid_on_white(server, name):
     ],
     ids=["png", "tiff", "pnm"],
 )
-def test_16_bit_grey_is_scaled(server, file):
-    assert server.process(file).pixels().tolist() == [[[128]]]
+def test_16_bit_grey_is_kept_or_scaled(server, file):
+    assert server.process(file).pixels().tolist() == [[[32896]]]
+    assert server.process(file, bit_depth=8).pixels().tolist() == [[[128]]]
     assert server.post("/v1/info", file).json()["bit_depth"] == 16

@@ -65,7 +65,7 @@ struct png_sequence {
 struct png_decode_item {
     const uint8_t *file; /* from the first IDAT chunk on; read in aligned 16 bytes */
     uint32_t file_size;  /* up to the last one's end */
-    uint32_t chunk_count, stream_size;
+    uint32_t chunk_count;
     const uint32_t *chunk_ends; /* where each chunk's body ends in the stream */
 
     struct png_storage storage;
@@ -76,7 +76,7 @@ struct png_decode_item {
 
     uint8_t *work;
     size_t work_size;
-    uint32_t stretch_count, sequence_capacity;
+    uint32_t stream_size, stretch_count, sequence_capacity;
     uint32_t tile_count, group_tiles;
     uint32_t cells_in_row, steps;
     uint32_t period; /* the steps from a row's start to that of its thread's next row */

@@ -88,8 +88,21 @@ TEAM_FN uint32_t png_is_sharp_step(uint32_t from, uint32_t to)
     return to - from + LEAST - 1 >= 2 * LEAST - 1;
 }
 
+/* The colour of the pixel at `at`, and that of the next. */
+struct png_color_pair {
+    uint32_t left, right;
+};
+
+TEAM_FN struct png_color_pair png_color_pair_at(const uint8_t *at, uint32_t pixel_bytes)
+{
+    const uint64_t bytes = load_8_bytes(at);
+    const struct png_color_pair pair = {(uint32_t)bytes & 0xffffff,
+                                        (uint32_t)(bytes >> 8 * pixel_bytes) & 0xffffff};
+    return pair;
+}
+
 /*
- * Whether the band of rows from `top` on is a drawing: each row has flat parts, and the rest steps
+ * Whether the band of rows from `top` on is a drawing: it has flat parts, and the rest steps
  * sharply, both across and down, between few colours. A photograph repeats colours only where it is
  * smooth. Grey never counts, since it has few levels anyway. The weights come from measuring
  * photographs, icons and screenshots. For a whole team.
@@ -97,35 +110,41 @@ TEAM_FN uint32_t png_is_sharp_step(uint32_t from, uint32_t to)
 TEAM_FN bool png_band_is_drawing(const struct png_picture *picture, uint32_t top,
                                  struct png_color_set *work)
 {
-    enum { SHARP_WEIGHT = 24, COLOR_WEIGHT = 16, MOST_CHANGED_PERCENT = 76 };
+    enum { SHARP_WEIGHT = 24, COLOR_WEIGHT = 16, MOST_CHANGED_PERCENT = 80 };
     const uint32_t step = picture->pixel_bytes, pairs = MAX(picture->row_bytes / step, 2U) - 2;
     const uint32_t row_step = CLAMP(pairs / 160, 1U, 6U); /* of wide rows, a few are enough */
+    const uint32_t bottom = MIN(top + PNG_BAND_ROWS, picture->height);
     if (step < 3)
         return false;
+
+    uint32_t changes = 0;
+    for (uint32_t y = top; y < bottom; y += row_step) {
+        const uint8_t *row = picture->pixels + y * picture->pitch;
+        TEAM_FOR (x, pairs) {
+            const struct png_color_pair pair = png_color_pair_at(row + (size_t)x * step, step);
+            changes += pair.left != pair.right;
+        }
+    }
+    changes = team_sum(changes);
+    if (changes > (uint64_t)pairs * DIV_UP(bottom - top, row_step) * MOST_CHANGED_PERCENT / 100)
+        return false;
+
     TEAM_FOR (i, COUNT_OF(work->bits))
         work->bits[i] = 0;
     team_sync();
-
-    uint32_t changes = 0, sharp = 0, colors = 0;
-    for (uint32_t y = top; y < MIN(top + PNG_BAND_ROWS, picture->height); y += row_step) {
+    uint32_t sharp = 0, colors = 0;
+    for (uint32_t y = top; y < bottom; y += row_step) {
         const uint8_t *row = picture->pixels + y * picture->pitch;
-        uint32_t changed = 0;
         TEAM_FOR (x, pairs) {
-            const uint64_t pair = load_8_bytes(row + (size_t)x * step);
-            const uint32_t left = pair & 0xffffff, color = pair >> 8 * step & 0xffffff;
-            if (color == left)
+            const struct png_color_pair pair = png_color_pair_at(row + (size_t)x * step, step);
+            if (pair.left == pair.right)
                 continue;
-            const uint32_t hash = color * 0x9e3779b1U >> (32 - PNG_COLOR_BITS);
-            changed++;
-            const uint32_t green = color >> 8 & 255;
+            const uint32_t hash = pair.right * 0x9e3779b1U >> (32 - PNG_COLOR_BITS);
+            const uint32_t green = pair.right >> 8 & 255, left = pair.left >> 8 & 255;
             const uint32_t above = y ? *(row + (size_t)(x + 1) * step + 1 - picture->pitch) : 0;
-            sharp += png_is_sharp_step(green, left >> 8 & 255) & png_is_sharp_step(green, above);
+            sharp += png_is_sharp_step(green, left) & png_is_sharp_step(green, above);
             colors += ~team_set_bits(&work->bits[hash / 32], 1U << hash % 32) >> hash % 32 & 1;
         }
-        changed = team_sum(changed);
-        if (100 * changed > MOST_CHANGED_PERCENT * pairs)
-            return false;
-        changes += changed;
     }
     const uint32_t evidence = team_sum(SHARP_WEIGHT * sharp);
     const uint32_t needed = changes + team_sum(COLOR_WEIGHT * colors);

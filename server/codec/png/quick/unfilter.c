@@ -9,6 +9,7 @@
  * So such a *band* of rows is read in slanted tiles of 16 by 16 bytes. A tile is transposed, which
  * gives each row a lane. Masks select each lane's filter.
  */
+#include "base/avx2.h"
 #include "codec/png/quick/filters.h"
 #include "codec/png/quick/paeth.h"
 
@@ -59,6 +60,7 @@ ALWAYS_INLINE void unfilter_tile(const struct band *b, int pixel_bytes, const ui
                                  vector tile[LANES], struct history *h)
 {
     transpose(tile);
+    UNROLL_16
     for (int i = 0; i < LANES; i++) {
         const vector above = vector_shift_in(h->made[0], top[i]);
         tile[i] += predict(b, h->made[0], above, h->above[0]);
@@ -70,6 +72,17 @@ ALWAYS_INLINE void unfilter_tile(const struct band *b, int pixel_bytes, const ui
         h->above[pixel_bytes - 1] = above;
     }
     transpose(tile);
+}
+
+/* The processor's own prefetching cannot follow 32 rows. Four tiles make a cache line. */
+ALWAYS_INLINE void prefetch_rows(const struct band *b, ptrdiff_t x)
+{
+    enum { AHEAD = 192 };
+    const int first = x / LANES % 4 * 4;
+    for (int y = first; y < MIN(first + 4, b->height); y++) {
+        __builtin_prefetch(b->from + y * b->from_pitch + x + AHEAD);
+        __builtin_prefetch(b->to + y * b->to_pitch + x + AHEAD, 1);
+    }
 }
 
 /* Before a row begins, its lane reads zeros and so makes zeros, which is what the filters want. */
@@ -93,6 +106,7 @@ ALWAYS_INLINE void unfilter_band_of(const struct band b, int pixel_bytes)
                                                             x - y * pixel_bytes)
                                        : (vector){0};
 
+        prefetch_rows(&b, x);
         unfilter_tile(&b, pixel_bytes, top, tile, &history);
 
         if (is_whole)
@@ -136,7 +150,7 @@ static void add_rows(uint8_t *restrict sum, const uint8_t *a, const uint8_t *b, 
         sum[i] = a[i] + b[i];
 }
 
-bool png_unfilter(const struct png_rows *rows, const uint8_t *filtered)
+static bool unfilter(const struct png_rows *rows, const uint8_t *filtered)
 {
     const size_t size = rows->row_bytes, pitch = 1 + size;
     for (int y = 0; y < rows->height; y++)
@@ -168,3 +182,6 @@ bool png_unfilter(const struct png_rows *rows, const uint8_t *filtered)
     }
     return true;
 }
+
+DEFINE_WITH_AVX2(bool, png_unfilter, (const struct png_rows *rows, const uint8_t *filtered),
+                 unfilter, rows, filtered)
