@@ -23,6 +23,7 @@ enum {
     HELLO_MS = 250, /* to wait for a hello that will be refused; the next client waits too */
     ROOM_MS = 6000, /* to wait for a buffer's room: long enough for stalled clients to give way */
     MAX_TEXT_IN_FLIGHT = 2 * FRAME_MAX_TEXT, /* for a connection; the pool does not count it */
+    REQUESTS_IN_A_ROW = 16,                  /* after which it sees to the replies */
 };
 
 struct connection {
@@ -280,16 +281,24 @@ static bool greet(struct connection *c, struct wire_request *request, struct err
     return true;
 }
 
-/* The first is taken before `reading` is set, and must be a hello. */
-static void take_request(struct connection *c)
+/*
+ * Takes a request, and up to `most` if they have come together, which saves system calls. The
+ * connection's first is taken before `reading` is set, and must be a hello.
+ */
+static void take_requests(struct connection *c, unsigned most)
 {
-    struct wire_request request;
-    struct error err;
-    if (!wire_receive(&c->wire, c->engine->timeout_ms, &request))
-        c->reading = false;
-    else if (!(c->reading ? obey(c, &request, &err) : greet(c, &request, &err)))
-        refuse(c, request.head.tag, &err);
-    wire_request_clear(&request);
+    struct wire_request next = EMPTY_WIRE_REQUEST;
+    do {
+        struct wire_request request = next;
+        struct error err;
+        next = EMPTY_WIRE_REQUEST;
+        if (!wire_receive(&c->wire, c->engine->timeout_ms, &request, --most ? &next : NULL))
+            c->reading = false;
+        else if (!(c->reading ? obey(c, &request, &err) : greet(c, &request, &err)))
+            refuse(c, request.head.tag, &err);
+        wire_request_clear(&request);
+    } while (c->reading && next.head_size);
+    wire_request_clear(&next);
 }
 
 void connection_serve(struct engine *engine, int fd)
@@ -300,10 +309,10 @@ void connection_serve(struct engine *engine, int fd)
                           &(struct error){STATUS_BUSY, "the server is out of descriptors"});
         return;
     }
-    take_request(&c);
+    take_requests(&c, 1);
     while (c.reading || c.in_flight)
         if (wait_for_client(&c, c.reading ? POLLIN : 0) && c.reading)
-            take_request(&c);
+            take_requests(&c, 1);
     while (c.buffers.count)
         shared_drop(c.buffers.at[--c.buffers.count]);
     inbox_close(&c.inbox);
@@ -313,7 +322,7 @@ void connection_serve(struct engine *engine, int fd)
 void connection_refuse(struct engine *engine, int fd, const struct error *why)
 {
     struct connection c = {engine, {engine, .fd = fd}, .writing = true};
-    struct wire_request hello;
-    refuse(&c, wire_receive(&c.wire, HELLO_MS, &hello) ? hello.head.tag : 0, why);
+    struct wire_request hello = EMPTY_WIRE_REQUEST;
+    refuse(&c, wire_receive(&c.wire, HELLO_MS, &hello, NULL) ? hello.head.tag : 0, why);
     wire_request_clear(&hello);
 }

@@ -13,10 +13,13 @@ struct wire {
 
 struct wire_request {
     struct frame_request head;
+    size_t head_size; /* how much of it came with the request before */
     struct frame_range ranges[FRAME_MAX_RANGES];
     char *text;     /* terminated, and from malloc() */
     int descriptor; /* that came with it, or -1 */
 };
+
+#define EMPTY_WIRE_REQUEST ((struct wire_request){.descriptor = -1})
 
 struct wire_reply {
     struct frame_reply head;                    /* all but its magic and its body_size */
@@ -27,9 +30,11 @@ struct wire_reply {
 
 /*
  * False at the stream's end, for what is not a request, and if all of it has not come within
- * `timeout_ms`. Even then, the caller must clear the request.
+ * `timeout_ms`. `next`, unless it is NULL, gets what is already there of the following head. Both
+ * start as EMPTY_WIRE_REQUEST, or `request` as an earlier `next`. The caller always clears them.
  */
-bool wire_receive(const struct wire *wire, double timeout_ms, struct wire_request *request);
+bool wire_receive(const struct wire *wire, double timeout_ms, struct wire_request *request,
+                  struct wire_request *next);
 
 /* Frees its text, and closes its descriptor. */
 void wire_request_clear(struct wire_request *request);
