@@ -33,11 +33,6 @@ unsigned cpu_queue_limit(unsigned workers)
     return workers + 4 * DIV_UP(workers, 2);
 }
 
-void cpu_queue_add(struct cpu_queue *q, struct task *task)
-{
-    insert_by_due_time(&q->waiting, task, task->cost);
-}
-
 /*
  * Order alone would leave a frame of 3 ms waiting for a worker that has a minute to go. So a task
  * may start on an extra thread, and the kernel then shares out the cores. To decide, it counts its
@@ -55,12 +50,32 @@ static bool may_start(const struct cpu_queue *q, const struct task *task)
     return peers < DIV_UP(q->workers, 2);
 }
 
+void cpu_queue_add(struct cpu_queue *q, struct task *task)
+{
+    insert_by_due_time(&q->waiting, task, task->cost);
+    q->all_must_wait = q->all_must_wait && !may_start(q, task);
+}
+
+/* If a task must wait, so must any that is neither cheaper nor more urgent. */
+static struct task *first_that_may_start(const struct cpu_queue *q)
+{
+    const struct task *refused = NULL;
+    for (struct task *t = TAILQ_FIRST(&q->waiting); t; t = TAILQ_NEXT(t, in_queue)) {
+        if (refused && t->cost >= refused->cost && t->patience >= refused->patience)
+            continue;
+        if (may_start(q, t))
+            return t;
+        refused = t;
+    }
+    return NULL;
+}
+
 struct task *cpu_queue_start(struct cpu_queue *q)
 {
-    struct task *task =
-        q->running_count < cpu_queue_limit(q->workers) ? TAILQ_FIRST(&q->waiting) : NULL;
-    while (task && !may_start(q, task))
-        task = TAILQ_NEXT(task, in_queue);
+    if (q->all_must_wait || q->running_count >= cpu_queue_limit(q->workers))
+        return NULL;
+    struct task *task = first_that_may_start(q);
+    q->all_must_wait = !task;
     if (!task)
         return NULL;
     TAILQ_REMOVE(&q->waiting, task, in_queue);
@@ -74,6 +89,7 @@ void cpu_queue_end(struct cpu_queue *q, struct task *task)
 {
     TAILQ_REMOVE(&q->running, task, in_queue);
     q->running_count--;
+    q->all_must_wait = false;
 }
 
 void stream_queue_init(struct stream_queue *q, unsigned stream_count,

@@ -15,6 +15,7 @@
 struct cpu_queue {
     struct task_list waiting, running;
     unsigned workers, running_count;
+    bool all_must_wait; /* known from the last search, which is too slow to repeat at every call */
 };
 
 void cpu_queue_init(struct cpu_queue *queue, unsigned workers);
