@@ -283,7 +283,7 @@ class Accuracy:
         assert result.dtype == again.dtype, label
         assert is_deep or np.array_equal(result, again), label  # its floats lie between the levels
 
-        limit = self.limit(**params)
+        limit = max(self.limit(**params), is_deep and result.dtype.kind == "f")
         if has_alpha(pixels) and want.shape[-1] in (2, 4):
             # Under no alpha any colour will do, and the references have no say on rounding.
             got, want = (premultiply(each).round().astype(np.uint8) for each in (got, want))

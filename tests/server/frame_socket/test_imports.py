@@ -6,8 +6,8 @@ import socket
 from pathlib import Path
 
 import pytest
-from frame_client import BODY, IMPORT, PARAMS, RELEASE, Client, assert_refused
-from harness import wait_until
+from frame_client import BODY, IMPORT, PARAMS, PROCESS, RELEASE, Client, assert_refused
+from harness import query, wait_until
 from memfds import MFD_HUGETLB, SEAL_FUTURE_WRITE, SEAL_GROW, SEAL_SHRINK, SEAL_WRITE, memfd
 
 cpu_only = pytest.mark.cpu_only
@@ -151,3 +151,16 @@ def test_a_connection_has_at_most_256_buffers(client):
         assert_refused(client.call(IMPORT, size=1, fds=[file.fileno()]), 400, "at most 256")
         client.call(RELEASE, buffer=last)
         client.adopt(file)
+
+
+@cpu_only
+def test_requests_that_come_together_keep_their_own_descriptors(client):
+    """The server reads a request's text and the next one's head at once."""
+    source, _ = client.share(BODY)
+    for tag in range(0, 60, 3):
+        client.send(PROCESS, query(**PARAMS), tag, source=source)
+        with memfd(bytes(tag + 1)) as file:
+            client.send(IMPORT, tag=tag + 1, size=tag + 1, fds=[file.fileno()])
+        client.send(IMPORT, tag=tag + 2, size=1)
+    replies = sorted((client.receive() for _ in range(60)), key=lambda reply: reply["tag"])
+    assert [reply["status"] for reply in replies] == [200, 200, 400] * 20
