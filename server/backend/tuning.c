@@ -1,7 +1,7 @@
 /*
- * Everything here follows from one measurement: 8 multiprocessors of an H100 turn about 2,800
- * encoded frames of 1080p a second into small ones, and the rate grows with their number. Other
- * GPUs are assumed to do as much for each multiprocessor and cycle.
+ * Everything here follows from one rough figure: the cycles that a multiprocessor of an H100 takes
+ * for each pixel of a JPEG frame, to turn it into a small one. Other GPUs are assumed to take as
+ * many.
  */
 #include "backend/tuning.h"
 
