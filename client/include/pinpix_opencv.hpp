@@ -295,7 +295,7 @@ class Client
 
     /*
      * The same into `to`. The server writes straight to a continuous Mat in a shared buffer, which
-     * must have the result's depth and size. Any other Mat gets a copy, as from Mat::copyTo().
+     * must have the result's depth and shape. Any other Mat gets a copy, as from Mat::copyTo().
      */
     template <typename Source>
     Result process(const Source &source, cv::Mat &to, const Params &params = {})
@@ -306,7 +306,7 @@ class Client
                                         : detail::Range{};
         Result result = run(input_of(source, params), range);
         if (range.buffer) {
-            check_fit(result.mat, to.depth(), range.size);
+            check_fit(result.mat, to.type(), to.size[to.dims - 1], range.size);
         } else {
             result.mat.copyTo(to);
             count_copy(result, result.stats.bytes_sent);
@@ -323,7 +323,7 @@ class Client
             throw Error(PINPIX_MISUSE, "a GpuMat for a result must be continuous");
         const detail::Range range = find_on_gpu(to);
         Result result = run(input_of(source, params), range);
-        check_fit(result.mat, to.depth(), range.size);
+        check_fit(result.mat, to.type(), to.cols, range.size);
         result.mat.release();
         return result;
     }
@@ -480,10 +480,20 @@ class Client
         result.stats.zero_copy = result.stats.zero_copy && !bytes;
     }
 
-    static void check_fit(const cv::Mat &result, int depth, size_t size)
+    /* A destination may join the result's outer axes, so its rows must be a run of the inner ones.
+     */
+    static void check_fit(const cv::Mat &result, int type, int columns, size_t size)
     {
-        if (result.depth() != depth || result.total() * result.elemSize() != size)
-            throw Error(PINPIX_MISUSE, "the result has another depth or size than its destination");
+        const auto has_run_of = [&](size_t samples) {
+            size_t run = result.channels();
+            for (int axis = result.dims; axis > 0 && run < samples;)
+                run *= result.size[--axis];
+            return samples == 1 || run == samples;
+        };
+        const size_t channels = CV_MAT_CN(type);
+        if (result.depth() != CV_MAT_DEPTH(type) || result.total() * result.elemSize() != size ||
+            !has_run_of(channels) || !has_run_of(channels * columns))
+            throw Error(PINPIX_MISUSE, "the result has another type or shape than its destination");
     }
 
     std::shared_ptr<detail::Connection> connection;

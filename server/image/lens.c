@@ -88,7 +88,14 @@ static double error_at(const struct lens *lens, struct point at, struct point st
     return isfinite(x + y) ? 3.0 / 128 * (fabs(x) + fabs(y)) : INFINITY;
 }
 
-/* The mean of that over some pixels that show the source, for the coarsest mesh. */
+/* Positions jump where rays turn from in front of the camera to behind it. */
+static bool looks_behind(const struct lens *lens, struct point size)
+{
+    const double *w = lens->to_ray + 6;
+    return fmin(w[0] * size.x, 0) + fmin(w[1] * size.y, 0) + w[2] <= 0;
+}
+
+/* The mean of error_at() over some pixels that show the source, for the coarsest mesh. */
 static double mean_error(const struct lens *lens, struct point size)
 {
     enum { PROBES = 4, STEP = 1 << MESH_MAX_SHIFT };
@@ -104,7 +111,7 @@ static double mean_error(const struct lens *lens, struct point size)
             count++;
         }
     }
-    return count ? sum / count : INFINITY;
+    return count && !looks_behind(lens, size) ? sum / count : INFINITY;
 }
 
 struct mesh lens_choose_mesh(const struct lens *lens, struct point size)

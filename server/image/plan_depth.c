@@ -62,6 +62,14 @@ bool plan_choose_depth(struct plan *plan, const struct source *source, bool show
             err, STATUS_BAD_PARAMETER,
             "bit_depth=16 needs format=png, color=gray, and no colour profile to apply (icc=drop)");
 
+    const int white = MAX(source->levels.black, source->levels.white);
+    if (params->palette == PALETTE_INDEX && !source->has_palette && has_levels(source) &&
+        !params->src_window.count && white != (is_deep_png ? UINT16_MAX : UINT8_MAX))
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "this %s has grey levels up to %d, which palette=index keeps only with "
+                    "dtype=u16",
+                    source->format, white);
+
     plan->is_deep = is_deep_png || (is_possible && params_want_floats(params));
     plan->levels = shown_levels(params, source->levels);
     if (is_deep_png)

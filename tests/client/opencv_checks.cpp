@@ -57,6 +57,8 @@ void reallocated_mats(pinpix::Client &client)
           same(to, flipped(from)));
     CHECK(client.memory_of(from) == "host");
     CHECK(status_of([&] { client.process(from, to, "width=4"); }) == PINPIX_MISUSE);
+    CHECK(status_of([&] { client.process(from, to, "width=16&height=4&fit=fill"); }) ==
+          PINPIX_MISUSE);
 
     from.create(9, 9, CV_8UC1);
     to.create(2, 2, CV_8UC1);

@@ -296,7 +296,8 @@ def test_buffers_count_against_the_pool_in_whole_granules(start_with_socket, con
     """The granule is 2 MiB on the double, and on the cards that we know of."""
     if is_jetson():
         pytest.skip("a Jetson's granularity is not known")
-    server = start_with_socket(target, "--pool-size=16M", "--device-pool-size=16M")
+    server = start_with_socket(target, "--pool-size=16M", "--device-pool-size=16M",
+                               "--heic-codec=cpu")
     client = connect(server)
     assert failure(client.new(0), "bad_request", "1 to 8388608 bytes")
     for size in (8 * MIB + 1, 2**64 - 1):

@@ -120,6 +120,13 @@ def test_a_masks_numbers(server, file):
     assert np.array_equal(small[..., 0], Image.fromarray(MASK).resize((50, 30), Image.NEAREST))
 
 
+@pytest.mark.parametrize("file", [saved(MASK.astype("<u2")), b"P5 131 75 20\n" + MASK.tobytes()],
+                         ids=["16 bits", "white is 20"])
+def test_a_grey_masks_numbers_are_never_scaled(server, file):
+    server.process(file, palette="index", format="npy").refused(400, "bad_parameter", "dtype=u16")
+    assert np.array_equal(server.process(file, palette="index", **U16).pixels()[..., 0], MASK)
+
+
 def padded(file):
     """The PNG with a byte after its stream, which leaves it to libpng."""
     return file[:-12] + b"\0\0\0\1IDAT\0" + zlib.crc32(b"IDAT\0").to_bytes(4, "big") + file[-12:]

@@ -38,6 +38,17 @@ def test_undistortion_is_opencvs(server, size, lens):
     assert_close(result, undistorted(pixels, lens, (16, 32, 48)))
 
 
+def test_a_fisheye_that_is_turned_to_look_partly_behind_itself(server):
+    lens = dict(lens_for(641, 479, "fisheye", FISHEYE, 0.3),
+                rectify=tuple(cv2.Rodrigues(np.array([0, 0.8, 0]))[0].flat),
+                new_camera_matrix=(150, 0, 320, 0, 150, 240, 0, 0, 1))
+    pixels = cv2.resize(noise(16, 12), (641, 479))
+    maps = [each.clip(-9, 999) for each in maps_of((641, 479), **lens, kind=cv2.CV_32FC1)]
+    body, params = as_frame(pixels, "rgb", 5)
+    result = server.process(body, format="raw", background="000", **params, **lens).pixels()
+    assert_close(result, cv2.remap(pixels, *maps, cv2.INTER_LINEAR))
+
+
 @pytest.mark.parametrize("format", ["gray", "nv12", "yuyv", "bgrx", "bgra"])
 def test_other_frames(server, format):
     frame, lens = Frame(format, 131, 75), lens_for(131, 75, terms=(0.3, 0, 0, 0))
