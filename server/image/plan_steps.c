@@ -268,7 +268,7 @@ static bool add_yuv(struct passes *p, struct layout output)
         .channels = 3,
         .source = {plan->input, .region = {0, 0, plan->input.width, plan->input.height}},
         .target = plain_target(
-            &(struct layout){PIXEL_GRAY, width, rows, .planes[0].pitch = chroma->pitch}),
+            &(struct layout){PIXEL_GRAY, width, rows, .planes = {{0, chroma->pitch, 0, 0}}}),
         .to_yuv = {colors_to_yuv(plan->params), output.height, output.format == PIXEL_I420},
     };
     plan->steps->target.picture = (struct rect){0, 0, width, rows};
