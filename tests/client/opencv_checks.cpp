@@ -1,4 +1,4 @@
-/* opencv_checks FRAME_SOCKET: checks pinpix_opencv.hpp against a server on the CPU back end. */
+/* opencv_checks FRAME_SOCKET [gpu]: checks pinpix_opencv.hpp, on the CPU back end or with a GPU. */
 #include <cstdio>
 #include <cstdlib>
 #include <pinpix_opencv.hpp>
@@ -85,6 +85,26 @@ void tensors_and_errors(pinpix::Client &client)
     CHECK(status_of([&] { client.process(frame, foreign); }) == PINPIX_MISUSE);
 }
 
+void gpu_mats(pinpix::Client &client)
+{
+    cv::Mat from(30, 21, CV_8UC3);
+    cv::randu(from, 0, 256);
+    cv::cuda::GpuMat to = client.gpu_mat(30, 21, CV_8UC3);
+    CHECK(client.memory_of(to) == "device");
+    CHECK(client.process(from, to, "flip=h").stats.bytes_d2h == 0);
+
+    const cv::Rect region(2, 3, 11, 20);
+    CHECK(client.process(to(region)).stats.bytes_h2d == 0);
+    CHECK(same(client.process(to(region)).mat, flipped(from)(region)));
+    CHECK(status_of([&] { client.process(from, to, "rotate=90"); }) == PINPIX_MISUSE);
+
+    /* What release() does in an OpenCV that has CUDA. */
+    const cv::cuda::GpuMat stale(30, 21, CV_8UC3, to.data);
+    to.allocator->free(&to);
+    to.refcount = nullptr;
+    CHECK(client.memory_of(stale).empty());
+}
+
 void views_own_their_memory(const char *socket)
 {
     cv::Mat row, result;
@@ -105,9 +125,13 @@ void views_own_their_memory(const char *socket)
 
 } // namespace
 
-int main(int, char **argv) // NOLINT(*exception-escape): one fails the test
+int main(int argc, char **argv) // NOLINT(*exception-escape): one fails the test
 {
     pinpix::Client client(argv[1]);
+    if (argc > 2) {
+        gpu_mats(client);
+        return 0;
+    }
     regions_of_each_type(client);
     reallocated_mats(client);
     tensors_and_errors(client);

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from drivers import run
-from harness import BUILD, ROOT
+from harness import BUILD, ROOT, Target
 
 FILES = """bin/pinpix bin/pinpixd include/pinpix.h include/pinpix_opencv.hpp
     lib/libpinpix.a lib/libpinpix.so
@@ -121,10 +121,26 @@ def test_the_opencv_example(prefix, start, sockets, photo, tmp_path):
         assert (image.size, image.mode) == ((512, 512), "L")
 
 
-def test_the_opencv_header(prefix, start, sockets, tmp_path):
-    env = build_with_opencv(prefix, tmp_path, ROOT / "tests" / "client" / "opencv_checks.cpp")
-    env["PINPIX_SERVER"] = start(f"--frame-socket={sockets}/frames").url
-    output(tmp_path / "a.out", sockets / "frames", env=env)
+@pytest.fixture(scope="module")
+def opencv_checks(prefix, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("opencv")
+    build_with_opencv(prefix, folder, ROOT / "tests" / "client" / "opencv_checks.cpp")
+    return folder / "a.out"
+
+
+def test_the_opencv_header(prefix, opencv_checks, start, sockets):
+    server = start(f"--frame-socket={sockets}/frames")
+    output(opencv_checks, sockets / "frames",
+           env={"LD_LIBRARY_PATH": f"{prefix}/lib", "PINPIX_SERVER": server.url})
+
+
+def test_the_opencv_headers_gpu_mats(prefix, opencv_checks, start, sockets):
+    target = Target.named("double:card")
+    if not target.program.exists():
+        pytest.skip("the CUDA double was not built: it needs the CUDA toolkit's headers")
+    start(f"--frame-socket={sockets}/frames", target=target)
+    output(opencv_checks, sockets / "frames", "gpu",
+           env={"LD_LIBRARY_PATH": f"{prefix}/lib:{BUILD}/tests/libcuda-double"})
 
 
 def test_the_v4l2_example(prefix, tmp_path):
