@@ -166,7 +166,7 @@ def test_irregular_scans_are_left_to_libjpeg(forced):
 
 
 def test_a_pool_too_small_for_the_gpus_decode_falls_back(start, forced):
-    server = start("--pool-size=6M", "--device-pool-size=1536K", "--jpeg-codec=gpu")
+    server = start("--pool-size=3M", "--device-pool-size=1536K", "--jpeg-codec=gpu")
     reply = server.process(jpeg(np.tile(PICTURE, (6, 6, 1)), quality=30), width=200)
     assert coders(reply) == (CPU, CPU, "pool_size")
 

@@ -105,9 +105,11 @@ def test_a_source_too_wide_for_opencv(server):
 
 def test_a_stack_is_its_warps_one_by_one(server):
     params = {"dtype": "f16", "layout": "chw", "color": "bgr", "mean": 0.5, "std": 0.5, **SIZE}
-    reply = server.process(FILE, format="npy", warp=list(MATRICES.values()), **params).ok()
-    one = server.process(FILE, format="npy", warp=IDENTITY, **params).ok()
-    alone = [warped(server, FILE, warp=each, **params) for each in MATRICES.values()]
+    frame = PICTURE.tobytes()  # a file might go to either processor
+    params.update(src_format="rgb", src_width=PICTURE.shape[1], src_height=PICTURE.shape[0])
+    reply = server.process(frame, format="npy", warp=list(MATRICES.values()), **params).ok()
+    one = server.process(frame, format="npy", warp=IDENTITY, **params).ok()
+    alone = [warped(server, frame, warp=each, **params) for each in MATRICES.values()]
     assert np.array_equal(np.load(io.BytesIO(reply.body)), np.stack(alone))
     assert "to_source" not in reply.stats and reply.stats["launches"] <= one.stats["launches"]
     assert warped(server, FILE, warp=IDENTITY, stack=True, **params).shape == (1, 3, 37, 131)

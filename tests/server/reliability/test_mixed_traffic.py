@@ -145,7 +145,8 @@ def test_time_in_the_queue_does_not_count_towards_the_gpu_timeout(target, start)
     """Each batch takes 0.3 s, and has room for six of these requests."""
     if not target.name.startswith("double"):
         pytest.skip("only the CUDA double can be told to be slow")
-    server = start("--workers=1", "--gpu-timeout=2", env={"CUDA_DOUBLE_FAIL": "launch_steps:-1:-2"})
+    server = start("--workers=1", "--gpu-timeout=2", "--png-codec=cpu",
+                   env={"CUDA_DOUBLE_FAIL": "launch_steps:-1:-2"})
     outputs = [{"width": 2 + i} for i in range(16)]
     began = time.monotonic()
     with ThreadPoolExecutor(108) as clients:
