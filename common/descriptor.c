@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/util.h"
+
 #ifndef F_SEAL_FUTURE_WRITE
 #define F_SEAL_FUTURE_WRITE 0x10 /* from Linux 5.1 */
 #endif
@@ -25,7 +27,14 @@ ssize_t descriptor_send(int socket, struct iovec *pieces, size_t count, int desc
     return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-ssize_t descriptor_receive(int socket, void *to, size_t size, int *descriptor)
+static void replace(int *descriptor, int with)
+{
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = with;
+}
+
+static ssize_t receive(int socket, void *to, size_t size, int *descriptor)
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof *descriptor)];
     struct msghdr message = {.msg_iov = &(struct iovec){to, size},
@@ -36,11 +45,44 @@ ssize_t descriptor_receive(int socket, void *to, size_t size, int *descriptor)
     const struct cmsghdr *rights = count > 0 ? CMSG_FIRSTHDR(&message) : NULL;
     if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS &&
         rights->cmsg_len == CMSG_LEN(sizeof *descriptor)) {
-        if (*descriptor >= 0)
-            close(*descriptor);
-        memcpy(descriptor, CMSG_DATA(rights), sizeof *descriptor);
+        int arrived;
+        memcpy(&arrived, CMSG_DATA(rights), sizeof arrived);
+        replace(descriptor, arrived);
     }
     return count;
+}
+
+/*
+ * The kernel ends a read no later than with the bytes that were sent along with a descriptor. So a
+ * descriptor belongs to the message of the last byte that was read, and is given with that byte.
+ */
+ssize_t descriptor_receive(int socket, struct read_ahead *ahead, void *to, size_t size,
+                           int *descriptor)
+{
+    if (read_ahead_is_empty(ahead)) {
+        if (size >= sizeof ahead->bytes)
+            return receive(socket, to, size, descriptor);
+        ahead->descriptor = -1;
+        const ssize_t count =
+            receive(socket, ahead->bytes, sizeof ahead->bytes, &ahead->descriptor);
+        if (count <= 0)
+            return count;
+        ahead->taken = 0;
+        ahead->size = count;
+    }
+    size = MIN(size, ahead->size - ahead->taken);
+    memcpy(to, ahead->bytes + ahead->taken, size);
+    ahead->taken += size;
+    if (read_ahead_is_empty(ahead) && ahead->descriptor >= 0)
+        replace(descriptor, ahead->descriptor);
+    return (ssize_t)size;
+}
+
+void read_ahead_clear(struct read_ahead *ahead)
+{
+    if (!read_ahead_is_empty(ahead))
+        replace(&ahead->descriptor, -1);
+    ahead->taken = ahead->size;
 }
 
 static bool has_any_seal(int fd, int wanted)

@@ -5,7 +5,8 @@
  * `text_size` bytes, and may send more before the replies come. Each request gets one reply with
  * its `tag`, followed by `json_size` bytes of JSON and `body_size` bytes of result. Replies may
  * come in any order. The server closes a connection that breaks these rules, or whose replies go
- * unread for --timeout. Buffers belong to their connection, and end with it.
+ * unread for --timeout. Buffers belong to their connection, and end with it. A sendmsg() that
+ * passes a descriptor has no bytes of another message.
  *
  * Both ends must have the same FRAME_VERSION. So that each can tell the user when they do not, the
  * magic number, the two heads and FRAME_HELLO's number never change.
@@ -35,8 +36,8 @@ enum frame_verb {
 
     /*
      * Makes a buffer of the first `size` bytes of a dma-buf, or of a memfd that is sealed against
-     * shrinking. The request's first byte brings the descriptor (SCM_RIGHTS). The reply gives the
-     * buffer's number, and its body is the buffer's memory mode, as the stats name it.
+     * shrinking. The request brings the descriptor (SCM_RIGHTS). The reply gives the buffer's
+     * number, and its body is the buffer's memory mode, as the stats name it.
      */
     FRAME_IMPORT,
 
@@ -60,7 +61,7 @@ enum frame_verb {
 
     /*
      * Asks for `size` zeroed bytes in the GPU's memory. The reply gives the buffer's number, and
-     * its first byte brings a descriptor for CUDA's cuMemImportFromShareableHandle(). The body is a
+     * brings a descriptor for CUDA's cuMemImportFromShareableHandle(). The body is a
      * struct frame_device_memory. Such a buffer holds only raw frames and results of format=raw.
      */
     FRAME_ALLOCATE_DEVICE,

@@ -7,7 +7,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "common/descriptor.h"
 #include "common/version.h"
 #include "src/device_memory.h"
 #include "src/reply.h"
@@ -67,6 +66,7 @@ static void disconnect(pinpix_client *client, const char *problem)
     close_fd(&sock->received_fd);
     close_fd(&sock->unsent_fd);
     dynbuf_free(&sock->unsent);
+    read_ahead_clear(&sock->ahead);
     sock->received = 0;
 
     for (pinpix_buffer *b = LIST_FIRST(&client->buffers); b; b = LIST_NEXT(b, link))
@@ -178,16 +178,18 @@ static bool flush(struct frame_socket *sock)
 {
     struct dynbuf *unsent = &sock->unsent;
     while (unsent->size && !unsent->failed) {
-        /* A descriptor arrives with the first byte of its call, so earlier bytes go separately. */
-        const size_t before_fd = sock->unsent_fd >= 0 ? sock->unsent_fd_at : 0;
-        struct iovec piece = {unsent->data, before_fd ? before_fd : unsent->size};
-        const ssize_t sent = descriptor_send(sock->fd, &piece, 1, before_fd ? -1 : sock->unsent_fd);
+        /* A descriptor goes with its own request alone, which is only a head. */
+        const bool has_fd = sock->unsent_fd >= 0, passes_fd = has_fd && !sock->unsent_fd_at;
+        struct iovec piece = {unsent->data, passes_fd ? sizeof(struct frame_request)
+                                            : has_fd  ? sock->unsent_fd_at
+                                                      : unsent->size};
+        const ssize_t sent = descriptor_send(sock->fd, &piece, 1, passes_fd ? sock->unsent_fd : -1);
         if (sent < 0)
             return errno == EAGAIN || errno == EINTR;
-        if (before_fd)
-            sock->unsent_fd_at -= sent;
-        else
+        if (passes_fd)
             close_fd(&sock->unsent_fd);
+        else if (has_fd)
+            sock->unsent_fd_at -= sent;
         unsent->size -= sent;
         memmove(unsent->data, unsent->data + sent, unsent->size + 1);
     }
@@ -196,7 +198,7 @@ static bool flush(struct frame_socket *sock)
 
 static ssize_t receive(struct frame_socket *sock, void *to, size_t size)
 {
-    return descriptor_receive(sock->fd, to, size, &sock->received_fd);
+    return descriptor_receive(sock->fd, &sock->ahead, to, size, &sock->received_fd);
 }
 
 /* The request that the arriving reply is for, or NULL if it was abandoned. */
@@ -208,7 +210,7 @@ static pinpix_request *find_request(pinpix_client *client)
     return r;
 }
 
-/* Receives more of the reply's head, JSON or body, directly into its final place. */
+/* Receives more of the reply's head, JSON or body, into its final place. */
 static ssize_t receive_some(pinpix_client *client)
 {
     struct frame_socket *sock = &client->frame_socket;

@@ -15,6 +15,7 @@
 #include <jansson.h>
 #include <sys/queue.h>
 
+#include "common/descriptor.h"
 #include "common/frame_protocol.h"
 #include "src/dynbuf.h"
 #include "src/failure.h"
@@ -134,6 +135,7 @@ struct frame_socket {
     size_t unsent_fd_at; /* the byte of `unsent` that it goes with */
 
     /* The reply that is arriving. */
+    struct read_ahead ahead;
     struct frame_reply head;
     uint64_t received; /* bytes so far, counting the head */
     int received_fd;   /* the descriptor that came with it, or -1 */

@@ -60,6 +60,12 @@ static void send_reply(struct connection *c, struct wire_reply reply)
         hang_up(c);
 }
 
+static void flush_replies(struct connection *c)
+{
+    if (c->writing && !wire_flush(&c->wire))
+        hang_up(c);
+}
+
 static void observe(const struct connection *c, uint64_t tag, const struct error *err,
                     const struct job *job)
 {
@@ -128,20 +134,23 @@ static void submit_jobs(struct connection *c)
 /* Waits for the client or the inbox, and deals with all but `events`. True if those have come. */
 static bool wait_for_client(struct connection *c, short events)
 {
+    const bool has_come = events && !read_ahead_is_empty(&c->wire.ahead);
     struct pollfd ready[] = {{c->writing ? c->wire.fd : -1, events, 0}, {c->inbox.fd, POLLIN, 0}};
-    poll(ready, COUNT_OF(ready), c->in_flight ? CHECK_MS : -1);
+    poll(ready, COUNT_OF(ready), has_come ? 0 : c->in_flight ? CHECK_MS : -1);
     if (ready[0].revents & (POLLHUP | POLLERR))
         hang_up(c);
     if (ready[1].revents) {
         inbox_handle_all(&c->inbox);
         submit_jobs(c);
+        flush_replies(c);
     }
 
     const struct error *forced_answer = c->engine->forced_answer;
     if (!forced_answer)
-        return ready[0].revents & events;
+        return has_come || ready[0].revents & events;
     for (const struct frame_job *f = LIST_FIRST(&c->jobs); f; f = LIST_NEXT(f, in_flight))
         refuse(c, f->tag, forced_answer);
+    flush_replies(c);
     for (;;) /* until the process exits, since those jobs may still post to the inbox */
         pause();
 }
@@ -168,6 +177,7 @@ static bool wait_for_room(struct connection *c, struct shared_buffer *s, struct 
          .memory = {SHARE_SHARED_BUFFERS, .into = &s->reservation, .held = &s->reservation},
          .finish = on_room_ended}};
     c->awaits_room = true;
+    flush_replies(c);
     allocation_start(&c->room);
     while (c->awaits_room)
         wait_for_client(c, 0);
@@ -281,24 +291,20 @@ static bool greet(struct connection *c, struct wire_request *request, struct err
     return true;
 }
 
-/*
- * Takes a request, and up to `most` if they have come together, which saves system calls. The
- * connection's first is taken before `reading` is set, and must be a hello.
- */
-static void take_requests(struct connection *c, unsigned most)
+/* Takes a request, and a few that came with it. The first must be a hello, which sets `reading`. */
+static void take_requests(struct connection *c)
 {
-    struct wire_request next = EMPTY_WIRE_REQUEST;
+    unsigned taken = 0;
     do {
-        struct wire_request request = next;
+        struct wire_request request;
         struct error err;
-        next = EMPTY_WIRE_REQUEST;
-        if (!wire_receive(&c->wire, c->engine->timeout_ms, &request, --most ? &next : NULL))
+        if (!wire_receive(&c->wire, c->engine->timeout_ms, &request))
             c->reading = false;
         else if (!(c->reading ? obey(c, &request, &err) : greet(c, &request, &err)))
             refuse(c, request.head.tag, &err);
         wire_request_clear(&request);
-    } while (c->reading && next.head_size);
-    wire_request_clear(&next);
+    } while (c->reading && !read_ahead_is_empty(&c->wire.ahead) && ++taken < REQUESTS_IN_A_ROW);
+    flush_replies(c);
 }
 
 void connection_serve(struct engine *engine, int fd)
@@ -309,12 +315,13 @@ void connection_serve(struct engine *engine, int fd)
                           &(struct error){STATUS_BUSY, "the server is out of descriptors"});
         return;
     }
-    take_requests(&c, 1);
+    take_requests(&c);
     while (c.reading || c.in_flight)
         if (wait_for_client(&c, c.reading ? POLLIN : 0) && c.reading)
-            take_requests(&c, 1);
+            take_requests(&c);
     while (c.buffers.count)
         shared_drop(c.buffers.at[--c.buffers.count]);
+    read_ahead_clear(&c.wire.ahead);
     inbox_close(&c.inbox);
 }
 
@@ -322,7 +329,9 @@ void connection_serve(struct engine *engine, int fd)
 void connection_refuse(struct engine *engine, int fd, const struct error *why)
 {
     struct connection c = {engine, {engine, .fd = fd}, .writing = true};
-    struct wire_request hello = EMPTY_WIRE_REQUEST;
-    refuse(&c, wire_receive(&c.wire, HELLO_MS, &hello, NULL) ? hello.head.tag : 0, why);
+    struct wire_request hello;
+    refuse(&c, wire_receive(&c.wire, HELLO_MS, &hello) ? hello.head.tag : 0, why);
+    flush_replies(&c);
     wire_request_clear(&hello);
+    read_ahead_clear(&c.wire.ahead);
 }

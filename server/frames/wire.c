@@ -8,7 +8,6 @@
 
 #include "admission/pace.h"
 #include "base/clock.h"
-#include "common/descriptor.h"
 
 enum { RETRY_MS = 50 };
 
@@ -26,60 +25,33 @@ static bool wait_for(const struct wire *wire, short event, struct pace *pace, ss
     return true;
 }
 
-/* What has come of a part of a request, which is complete once it has `wanted` bytes. */
-struct part {
-    uint8_t *data;
-    size_t size, wanted, capacity;
-};
-
-static bool receive_part(const struct wire *wire, struct part *part, int *descriptor,
-                         double deadline)
+static bool receive_all(struct wire *wire, void *to, size_t size, int *descriptor, double deadline)
 {
     struct pace pace;
     pace_begin(&pace, SEND_BODY, clock_ms());
-    while (part->size < part->wanted) {
-        const ssize_t count = descriptor_receive(wire->fd, part->data + part->size,
-                                                 part->capacity - part->size, descriptor);
+    for (size_t done = 0; done < size;) {
+        const ssize_t count =
+            descriptor_receive(wire->fd, &wire->ahead, (char *)to + done, size - done, descriptor);
         if (count == 0 || (count < 0 && errno != EAGAIN))
             return false;
-        part->size += MAX(count, 0);
-        if (part->size < part->wanted &&
-            (clock_ms() >= deadline || !wait_for(wire, POLLIN, &pace, count)))
+        done += MAX(count, 0);
+        if (done < size && (clock_ms() >= deadline || !wait_for(wire, POLLIN, &pace, count)))
             return false;
     }
     return true;
 }
 
-/*
- * Receives the ranges and the text, and with the same system call perhaps the next head. It reads
- * no further, so that it is clear whose a descriptor is: each comes with its request's first byte.
- */
-static bool receive_rest(const struct wire *wire, struct wire_request *r, struct wire_request *next,
-                         double deadline)
-{
-    const size_t ranges = r->head.range_count * sizeof *r->ranges;
-    const size_t size = ranges + r->head.text_size;
-    struct part rest = {malloc(size + sizeof r->head), 0, size, size + (next ? sizeof r->head : 0)};
-    r->text = (char *)rest.data;
-    if (!rest.data || !receive_part(wire, &rest, &(next ? next : r)->descriptor, deadline))
-        return false;
-    if (next)
-        memcpy(&next->head, rest.data + size, next->head_size = rest.size - size);
-    memcpy(r->ranges, rest.data, ranges);
-    memmove(r->text, rest.data + ranges, r->head.text_size);
-    r->text[r->head.text_size] = '\0';
-    return true;
-}
-
-bool wire_receive(const struct wire *wire, double timeout_ms, struct wire_request *r,
-                  struct wire_request *next)
+bool wire_receive(struct wire *wire, double timeout_ms, struct wire_request *r)
 {
     const double deadline = clock_ms() + timeout_ms;
     const struct frame_request *head = &r->head;
-    struct part first = {(uint8_t *)&r->head, r->head_size, sizeof *head, sizeof *head};
-    if (!receive_part(wire, &first, &r->descriptor, deadline) || head->magic != FRAME_MAGIC ||
-        head->range_count > FRAME_MAX_RANGES || head->text_size > FRAME_MAX_TEXT ||
-        !receive_rest(wire, r, next, deadline))
+    *r = (struct wire_request){.descriptor = -1};
+    if (!receive_all(wire, &r->head, sizeof *head, &r->descriptor, deadline) ||
+        head->magic != FRAME_MAGIC || head->range_count > FRAME_MAX_RANGES ||
+        head->text_size > FRAME_MAX_TEXT || !(r->text = calloc(1, head->text_size + 1)) ||
+        !receive_all(wire, r->ranges, head->range_count * sizeof *r->ranges, &r->descriptor,
+                     deadline) ||
+        !receive_all(wire, r->text, head->text_size, &r->descriptor, deadline))
         return false;
     for (unsigned i = 0; i < head->range_count; i++)
         if (r->ranges[i].reserved)
@@ -114,7 +86,14 @@ static bool send_all(const struct wire *wire, struct iovec *piece, const struct 
     }
 }
 
-bool wire_send(const struct wire *wire, const struct wire_reply *reply)
+bool wire_flush(struct wire *wire)
+{
+    struct iovec piece = {wire->unsent, wire->unsent_size};
+    wire->unsent_size = 0;
+    return !piece.iov_len || send_all(wire, &piece, &piece + 1, -1);
+}
+
+bool wire_send(struct wire *wire, const struct wire_reply *reply)
 {
     struct frame_reply head = reply->head;
     struct iovec pieces[1 + COUNT_OF(reply->pieces)] = {{&head, sizeof head}};
@@ -125,5 +104,11 @@ bool wire_send(const struct wire *wire, const struct wire_reply *reply)
     }
     head.magic = FRAME_MAGIC;
     head.body_size = size - head.json_size;
-    return send_all(wire, pieces, pieces + 1 + reply->count, reply->descriptor);
+
+    const struct iovec *end = pieces + 1 + reply->count;
+    if (reply->descriptor >= 0 || sizeof head + size > sizeof wire->unsent - wire->unsent_size)
+        return wire_flush(wire) && send_all(wire, pieces, end, reply->descriptor);
+    for (const struct iovec *piece = pieces; piece < end; wire->unsent_size += piece++->iov_len)
+        memcpy(wire->unsent + wire->unsent_size, piece->iov_base, piece->iov_len);
+    return true;
 }

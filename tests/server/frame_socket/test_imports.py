@@ -2,12 +2,14 @@
 
 import mmap
 import os
+import signal
 import socket
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from frame_client import BODY, IMPORT, PARAMS, PROCESS, RELEASE, Client, assert_refused
-from harness import query, wait_until
+from harness import PATIENCE, query, wait_until
 from memfds import MFD_HUGETLB, SEAL_FUTURE_WRITE, SEAL_GROW, SEAL_SHRINK, SEAL_WRITE, memfd
 
 cpu_only = pytest.mark.cpu_only
@@ -153,14 +155,40 @@ def test_a_connection_has_at_most_256_buffers(client):
         client.adopt(file)
 
 
+@contextmanager
+def sent_together(server, client):
+    """With a timeout, Python would wait to send as soon as the socket is a quarter full."""
+    client.socket.setblocking(False)
+    server.child.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        server.child.send_signal(signal.SIGCONT)
+        client.socket.settimeout(PATIENCE)
+
+
 @cpu_only
-def test_requests_that_come_together_keep_their_own_descriptors(client):
-    """The server reads a request's text and the next one's head at once."""
+@pytest.mark.parametrize("padding", [0, 900, 20000])
+def test_requests_that_come_together_keep_their_own_descriptors(server, client, padding):
+    """The server reads ahead. Long requests move the imports about in its buffer, and past it."""
     source, _ = client.share(BODY)
-    for tag in range(0, 60, 3):
-        client.send(PROCESS, query(**PARAMS), tag, source=source)
-        with memfd(bytes(tag + 1)) as file:
-            client.send(IMPORT, tag=tag + 1, size=tag + 1, fds=[file.fileno()])
-        client.send(IMPORT, tag=tag + 2, size=1)
-    replies = sorted((client.receive() for _ in range(60)), key=lambda reply: reply["tag"])
-    assert [reply["status"] for reply in replies] == [200, 200, 400] * 20
+    text = query(**PARAMS) + "&" * padding
+    rounds = 20 if padding < 1000 else 5  # they must all fit in the socket
+    with sent_together(server, client):
+        for tag in range(0, 3 * rounds, 3):
+            client.send(PROCESS, text, tag, source=source)
+            client.send(IMPORT, tag=tag + 1, size=1)
+            with memfd(bytes(tag + 1)) as file:
+                client.send(IMPORT, tag=tag + 2, size=tag + 1, fds=[file.fileno()])
+    replies = sorted((client.receive() for _ in range(3 * rounds)), key=lambda reply: reply["tag"])
+    assert [reply["status"] for reply in replies] == [200, 400, 200] * rounds
+
+
+@cpu_only
+def test_every_one_of_a_burst_of_requests_is_answered(server, client):
+    """Those in the server's buffer no longer make its socket readable."""
+    source, _ = client.share(BODY)
+    with sent_together(server, client):
+        for tag in range(50):
+            client.send(RELEASE, tag=tag, buffer=source + 1)
+    assert [client.receive()["tag"] for _ in range(50)] == list(range(50))
