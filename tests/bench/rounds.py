@@ -12,8 +12,9 @@ from statistics import median
 from machine import Absent, Failure
 
 # Words of the errors that say what this build, this GPU or its CUDA cannot do.
-UNSUPPORTED = ("--multiprocessors", "cannot share GPU memory", "built with libaom",
-               "unknown option '--root'")
+UNSUPPORTED = ("--multiprocessors", "cannot share GPU memory", "built with libaom")
+# And those that say what an older build, given as --against, does not know yet.
+UNKNOWN = ("unknown option", "bad_parameter", "unknown parameter")
 COUNTS = ("requests", "refused", "decoders", "cpu_seconds")
 
 
@@ -49,7 +50,8 @@ class Entrant:
         try:
             return next(self.generator)
         except (Absent, Failure, OSError) as why:
-            absent = isinstance(why, Absent) or any(words in str(why) for words in UNSUPPORTED)
+            excuses = UNSUPPORTED + UNKNOWN * self.labels.get("against", False)
+            absent = isinstance(why, Absent) or any(words in str(why) for words in excuses)
             self.outcome = dict(why=" ".join(str(why).split()), failed=not absent)
 
     def row(self):

@@ -120,6 +120,12 @@ def test_an_error_fails_the_run_and_spares_the_other_figures(bench, tmp_path):
     assert "422" in rows["small-jpeg", "cpu against"]["why"]
 
 
+def test_what_an_older_build_does_not_know_is_left_out(bench, tmp_path):
+    build = other_build(tmp_path / "older", f'exec "{BUILD}/pinpixd" --newer-flag')
+    rows = bench("cpu", "--workloads=small-jpeg", "--images=.", "--against", build)
+    assert "unknown option" in rows["small-jpeg", "cpu against"]["why"]
+
+
 def test_a_folder_without_pictures_fails_the_run(bench, tmp_path):
     (tmp_path / "empty").mkdir()
     bench("cpu", "--images=empty", status=1)
