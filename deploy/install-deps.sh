@@ -113,6 +113,7 @@ find_for_ci() {
     need_command node-typescript tsc
     need_command dpkg-dev dpkg-shlibdeps
     need_command openssl openssl
+    need_command ffmpeg ffmpeg
     need_command systemd systemd-analyze
     if grep -qx ID=debian /etc/os-release; then # Ubuntu's Chromium is a snap
         need_command chromium chromium
