@@ -33,6 +33,7 @@ install -m 644 tests/bench/peers/*.py "$top/bench/peers"
 install -m 644 client/python/pinpix/*.py "$top/lib/python/pinpix"
 install tests/bench/run.sh "$top/bench/run"
 cp -r README.md docs deploy/nginx deploy/systemd "$top"
+cp -r --parents client/examples client/include "$top" # the docs link to them
 
 ldd "$@" | awk '$2 == "=>" { print $1, $3 }' | sort -u | while read -r soname path; do
     case $soname in

@@ -127,7 +127,7 @@ void show_stats(FILE *out, const char *file, const pinpix_stats *s)
         out, "  backend %s, memory %s, zero_copy %s, host_copied %" PRIu64 ", mapped %" PRIu64,
         s->backend, s->memory, s->zero_copy ? "yes" : "no", s->bytes_host_copied, s->bytes_mapped);
     if (*s->fallback)
-        print_line(out, "  the GPU left this file to libjpeg-turbo: %s", s->fallback);
+        print_line(out, "  the GPU left this file to the CPU: %s", s->fallback);
     for (size_t i = 0; i < s->warning_count; i++)
         print_line(out, "  warning: %s (%s)", meaning_of(s->warnings[i]), s->warnings[i]);
 }

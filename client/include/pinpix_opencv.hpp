@@ -1,7 +1,7 @@
 /*
  * libpinpix for programs that hold their pictures in cv::Mat. It needs C++11 and OpenCV 4's core.
  *
- *     pinpix::Client client("/run/pinpix/frames");
+ *     pinpix::Client client("/run/pinpix/frames.sock");
  *     cv::Mat frame = client.mat(1080, 1920, CV_8UC3);
  *     camera.read(frame);
  *     cv::Mat small = client.process(frame, "width=640").mat;

@@ -51,7 +51,7 @@ pack_server() {
     mkdir -p "$top"/{DEBIAN,usr/bin,usr/share/man/man1,usr/share/doc/pinpix}
     mv "$tree/usr/bin/pinpixd" "$top/usr/bin"
     mv "$tree/usr/share/man/man1/pinpixd.1.gz" "$top/usr/share/man/man1"
-    cp -r docs "$top/usr/share/doc/pinpix"
+    cp -r --parents docs client/examples client/include "$top/usr/share/doc/pinpix"
     install -D -m 644 -t "$top/lib/systemd/system" deploy/systemd/*.service
     install -D -m 644 -t "$top/etc/pinpix" deploy/systemd/pinpixd.env
     install -D -m 644 -t "$top/usr/share/pinpix/nginx" deploy/nginx/*.conf

@@ -188,8 +188,8 @@ static mhd_result refuse(struct request *r, const struct error *err)
     static const struct error unknown = {
         STATUS_UNSUPPORTED_FORMAT,
         "the file is not a kind of picture that the server reads; its log has the details"};
-    static const struct error damaged = {STATUS_BAD_IMAGE,
-                                         "the file is damaged; the server's log has the details"};
+    static const struct error damaged = {
+        STATUS_BAD_IMAGE, "the file is damaged or over a limit; the server's log has the details"};
     const mhd_result queued = reply_error(r, err->status == STATUS_BAD_IMAGE            ? &damaged
                                              : err->status == STATUS_UNSUPPORTED_FORMAT ? &unknown
                                                                                         : err);

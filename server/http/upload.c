@@ -26,7 +26,7 @@ bool upload_check_length(const struct engine *engine, uint64_t length, struct er
 {
     return length <= engine->config.max_body ||
            FAIL(err, STATUS_BODY_TOO_LARGE,
-                "the body has at least %" PRIu64 " bytes, and the limit is %zu (--max-body)",
+                "the input has at least %" PRIu64 " bytes, and the limit is %zu (--max-body)",
                 length, engine->config.max_body);
 }
 

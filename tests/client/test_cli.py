@@ -138,8 +138,8 @@ def test_warnings(pinpix, animation):
 
 def test_stats_name_a_fallback_only_if_there_was_one(pinpix, mock):
     line = f"process a.jpg -o b.raw --stats --server {mock(FELL_BACK, GOOD).url}"
-    assert "left this file to libjpeg-turbo: other_kind\n" in pinpix(line).stdout
-    assert "libjpeg-turbo" not in pinpix(line).stdout
+    assert "left this file to the CPU: other_kind\n" in pinpix(line).stdout
+    assert "left this file" not in pinpix(line).stdout
 
 
 @pytest.mark.parametrize(
