@@ -58,6 +58,7 @@ def test_it_compares_two_builds_on_pictures_of_its_own(bench, tmp_path):
 def test_it_makes_every_workload_from_a_users_pictures(bench):
     rows = bench("cpu", "--images=.")
     assert "your own folder" in bench.said and len(rows) == 25
+    assert rows.pop(("bayer", "shared-cpu"))["rate"] > 0  # the only one that is not over HTTP
     assert all("why" in row or row[key] > 0 for row in rows.values() for key in FIGURES), rows
     assert {name for (name, _), row in rows.items() if "why" in row} <= {"to-avif"}
 
