@@ -80,7 +80,7 @@ struct frame_request {
 
 struct frame_range {
     uint32_t buffer;   /* 0 for a result that has no destination */
-    uint32_t reserved; /* 0 */
+    uint32_t is_exact; /* 1 if it holds just the input, as an upload does; else 0 */
     uint64_t offset, size;
 };
 

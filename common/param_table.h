@@ -254,7 +254,7 @@ PARAM(PARAM_CAMERA_MATRIX, camera_matrix, TYPE_NUMBERS, RANGE(-1e7, 1e7), .most_
       .playground = {"Lens", 2}, .placeholder = "fx,0,cx,0,fy,cy,0,0,1",
       .description = "The calibration's K: 9 numbers, row by row.")
 
-PARAM(PARAM_DISTORTION, distortion, TYPE_NUMBERS, RANGE(-1e6, 1e6), .most_numbers = 8,
+PARAM(PARAM_DISTORTION, distortion, TYPE_NUMBERS, RANGE(-1e6, 1e6), .most_numbers = 14,
       .playground = {"Lens", 3}, .placeholder = "k1,k2,p1,p2,k3",
       .description = "k1,k2,p1,p2, then perhaps k3, then perhaps k4,k5,k6. For fisheye, k1 to k4.")
 

@@ -65,12 +65,25 @@ const char *param_value_name(enum param param, int value)
     return choice_name(specs[param].type == TYPE_BOOLEAN ? booleans : specs[param].choices, value);
 }
 
+/* Printed arrays have brackets. And in a URL, the plus sign of "1e+02" stands for a space. */
+static void undo_printing(const char *text, char plain[PARAMS_MAX_VALUE + 1])
+{
+    for (char last = '\0'; *text; last = *text++)
+        *plain++ = strchr("[]()", *text)                          ? ' '
+                   : *text == ' ' && (last == 'e' || last == 'E') ? '+'
+                                                                  : *text;
+    *plain = '\0';
+}
+
 /*
  * Reads up to `most` comma-separated decimals, and returns how many, or 0 for any other text.
  * strtod alone would also take hex, "inf" and "nan".
  */
-static unsigned read_decimals(const char *text, double *values, unsigned most)
+static unsigned read_decimals(const char *printed, double *values, unsigned most)
 {
+    char plain[PARAMS_MAX_VALUE + 1];
+    const char *text = plain;
+    undo_printing(printed, plain);
     if (text[strspn(text, "0123456789+-.eE," SPACES)])
         return 0;
     for (unsigned count = 0; count < most;) {

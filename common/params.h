@@ -5,7 +5,7 @@
 #include "common/choice.h"
 #include "common/formats.h"
 
-enum { PARAMS_MAX_CROPS = 256, PARAMS_MAX_NUMBERS = 12, PARAMS_MAX_MATRIX = 9 };
+enum { PARAMS_MAX_CROPS = 256, PARAMS_MAX_NUMBERS = 14, PARAMS_MAX_MATRIX = 9 };
 enum { PARAMS_MAX_VALUE = 1000 }; /* characters */
 
 /* As the value of a parameter that repeats, this gives it without adding to its list. */

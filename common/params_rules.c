@@ -133,7 +133,12 @@ static enum param yuv_conflict(const struct params *p, struct error *err)
         return CONFLICT(PARAM_DTYPE, "dtype must be u8 with color=%s", color);
     if (p->layout != ORDER_HWC)
         return CONFLICT(PARAM_LAYOUT, "layout=chw contradicts color=%s", color);
+    return NO_CONFLICT;
+}
 
+static enum param odd_size_conflict(const struct params *p, struct error *err)
+{
+    const char *color = param_value_name(PARAM_COLOR, p->color);
     const struct {
         enum param param;
         int value;
@@ -143,7 +148,7 @@ static enum param yuv_conflict(const struct params *p, struct error *err)
                  {PARAM_SHORT_SIDE, params_fill_box(p) ? 0 : p->short_side},
                  {PARAM_STRIDE, p->color == COLOR_I420 ? p->stride : 0}};
     for (size_t i = 0; i < COUNT_OF(evens); i++)
-        if (evens[i].value % 2)
+        if (params_want_yuv(p) && evens[i].value % 2)
             return CONFLICT(evens[i].param, "%s must be even with color=%s, got %d",
                             param_name(evens[i].param), color, evens[i].value);
     return NO_CONFLICT;
@@ -194,34 +199,39 @@ static enum param mean_std_conflict(const struct params *p, struct error *err)
     return NO_CONFLICT;
 }
 
-static bool any_above_one(const struct numbers *numbers)
+static double largest(const struct numbers *numbers)
 {
-    for (unsigned i = 0; i < numbers->count; i++)
-        if (numbers->at[i] > 1)
-            return true;
-    return false;
+    double most = numbers->at[0];
+    for (unsigned i = 1; i < numbers->count; i++)
+        most = fmax(most, numbers->at[i]);
+    return most;
 }
 
-/* Appends `name`, and then each number divided by 255. */
-static void append_divided(char *text, size_t size, const char *name, const struct numbers *numbers)
+/* Appends `name`, and then each number divided by `white`. */
+static void append_divided(char *text, size_t size, const char *name, const struct numbers *numbers,
+                           int white)
 {
     for (unsigned i = 0; i < numbers->count; i++) {
         const size_t used = strlen(text);
-        snprintf(text + used, size - used, "%s%g", i ? "," : name, numbers->at[i] / 255);
+        snprintf(text + used, size - used, "%s%g", i ? "," : name, numbers->at[i] / white);
     }
 }
 
+/* Beside such a mean, a std of 1 is in levels too, unless it is a preset's. */
 static enum param mean_scale_conflict(const struct params *p, struct error *err)
 {
-    if (!any_above_one(&p->mean))
+    if (largest(&p->mean) <= 1)
         return NO_CONFLICT;
+    const int white = largest(&p->mean) > UINT8_MAX ? UINT16_MAX : UINT8_MAX;
     char divided[160] = "";
-    append_divided(divided, sizeof divided, "mean=", &p->mean);
-    if (any_above_one(&p->std))
-        append_divided(divided, sizeof divided, " and std=", &p->std);
+    append_divided(divided, sizeof divided, "mean=", &p->mean, white);
+    if (largest(&p->std) >= 1 &&
+        (params_has(p, PARAM_STD) || !preset_describe(p->preset)->keeps_levels))
+        append_divided(divided, sizeof divided, " and std=", &p->std, white);
     return CONFLICT(
         PARAM_MEAN,
-        "mean is over 1, but mean and std are on the scale of 0 to 1. Divided by 255: %s", divided);
+        "mean is over 1, but mean and std are on the scale of 0 to 1. Divided by %d: %s", white,
+        divided);
 }
 
 static enum param frame_conflict(const struct params *p, struct error *err)
@@ -252,14 +262,19 @@ static enum param gains_conflict(const struct params *p, struct error *err)
     return NO_CONFLICT;
 }
 
-/* Whether the matrices have inverses is for image/lens.c to find. */
-static enum param lens_conflict(const struct params *p, struct error *err)
+static enum param unused_lens_conflict(const struct params *p, struct error *err)
 {
     static const enum param parts[] = {PARAM_CAMERA_MATRIX, PARAM_DISTORTION,
                                        PARAM_NEW_CAMERA_MATRIX, PARAM_RECTIFY};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (!p->undistort && params_has(p, parts[i]))
             return CONFLICT(parts[i], "%s needs undistort", param_name(parts[i]));
+    return NO_CONFLICT;
+}
+
+/* Whether the matrices have inverses is for image/lens.c to find. */
+static enum param lens_conflict(const struct params *p, struct error *err)
+{
     if (!p->undistort)
         return NO_CONFLICT;
 
@@ -270,7 +285,14 @@ static enum param lens_conflict(const struct params *p, struct error *err)
     if (p->camera_matrix.count != 9 || k[6] != 0 || k[7] != 0 || k[8] != 1)
         return CONFLICT(PARAM_CAMERA_MATRIX,
                         "camera_matrix must be 9 numbers, row by row: fx,0,cx,0,fy,cy,0,0,1");
-    if (p->undistort == LENS_FISHEYE ? terms != 4 : terms != 4 && terms != 5 && terms != 8)
+    /* OpenCV gives a rational model as 12 or 14 numbers, the rest being those of other models. */
+    const bool is_rational = terms == 8 || terms == 12 || terms == 14;
+    for (unsigned i = 8; is_rational && i < terms; i++)
+        if (p->distortion.at[i] != 0)
+            return CONFLICT(PARAM_DISTORTION,
+                            "distortion's numbers after the eighth must be 0: OpenCV's thin prism "
+                            "and tilted models are not supported");
+    if (terms != 4 && (p->undistort == LENS_FISHEYE || (terms != 5 && !is_rational)))
         return CONFLICT(PARAM_DISTORTION, "distortion must be %s numbers with undistort=%s, got %u",
                         p->undistort == LENS_FISHEYE ? "4" : "4, 5 or 8",
                         param_value_name(PARAM_UNDISTORT, p->undistort), terms);
@@ -297,6 +319,7 @@ static const struct rule {
     {empty_crop_conflict, {false}},
     {format_conflict, {[PARAM_FORMAT] = true}},
     {yuv_conflict, {[PARAM_FORMAT] = true, [PARAM_COLOR] = true}},
+    {odd_size_conflict, {false}},
     {levels_conflict, {[PARAM_DTYPE] = true, [PARAM_PALETTE] = true, [PARAM_FORMAT] = true}},
     {dtype_conflict, {[PARAM_DTYPE] = true}},
     {mean_std_conflict, {false}},
@@ -304,7 +327,8 @@ static const struct rule {
     {frame_conflict, {false}},
     {window_conflict, {false}},
     {gains_conflict, {false}},
-    {lens_conflict, {[PARAM_UNDISTORT] = true}},
+    {unused_lens_conflict, {[PARAM_UNDISTORT] = true}},
+    {lens_conflict, {false}},
 };
 
 static bool depends_on_any(const struct rule *rule, const bool params[PARAM_COUNT])
@@ -315,54 +339,55 @@ static bool depends_on_any(const struct rule *rule, const bool params[PARAM_COUN
     return false;
 }
 
-bool params_finish(struct params *params, struct error *err)
+/* Applies any preset. Returns the first rule that is then broken, and the parameter at fault. */
+static const struct rule *find_broken_rule(struct params *params, enum param *at_fault,
+                                           struct error *err)
 {
     preset_apply(params);
     for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
-        if (rule->find_conflict(params, err) != NO_CONFLICT)
-            return false;
-    return true;
+        if ((*at_fault = rule->find_conflict(params, err)) != NO_CONFLICT)
+            return rule;
+    return NULL;
 }
 
-static void unset(struct params *params, enum param param)
+bool params_finish(struct params *params, struct error *err)
 {
-    struct params none;
-    params_init(&none);
-    params_copy(params, &none, param);
+    enum param at_fault;
+    return !find_broken_rule(params, &at_fault, err);
 }
 
+/* Each dropped default means starting again, so that nothing that followed from it remains. */
 bool params_inherit(struct params *params, const struct params *defaults,
                     const bool set_by_outputs[PARAM_COUNT], struct error *err)
 {
-    bool droppable[PARAM_COUNT], overridden[PARAM_COUNT];
-    params->accepted = defaults->accepted;
+    const struct params own = *params;
+    bool inherits[PARAM_COUNT], overridden[PARAM_COUNT];
     for (enum param param = 0; param < PARAM_COUNT; param++) {
-        const bool inherited = params_has(defaults, param) && !params_has(params, param);
-        if (inherited)
-            params_copy(params, defaults, param);
-        /* Dropping a crop or a warp would silently give another part of the picture. */
-        droppable[param] = inherited && !param_repeats(param);
+        inherits[param] = params_has(defaults, param) && !params_has(&own, param);
         overridden[param] = set_by_outputs[param];
     }
     /* An output's own fit replaces a default short_side, though the rule would blame the fit. */
-    if (droppable[PARAM_SHORT_SIDE] && params_has(params, PARAM_FIT) && !droppable[PARAM_FIT])
-        unset(params, PARAM_SHORT_SIDE);
-    preset_apply(params);
+    inherits[PARAM_SHORT_SIDE] &= !params_has(&own, PARAM_FIT);
 
-    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
+    for (;; *params = own) {
+        params->accepted = defaults->accepted;
+        for (enum param param = 0; param < PARAM_COUNT; param++)
+            if (inherits[param])
+                params_copy(params, defaults, param);
+
+        enum param at_fault;
         struct error conflict;
-        for (enum param param; (param = rule->find_conflict(params, &conflict)) != NO_CONFLICT;) {
-            if (!droppable[param] || !depends_on_any(rule, overridden)) {
-                *err = conflict;
-                return false;
-            }
-            unset(params, param);
-            preset_apply(params);
-            droppable[param] = false;
-            overridden[param] = true; /* so that dropping dtype lets mean be dropped too */
+        const struct rule *broken = find_broken_rule(params, &at_fault, &conflict);
+        if (!broken)
+            return true;
+        /* Dropping a crop or a warp would silently give another part of the picture. */
+        if (!inherits[at_fault] || param_repeats(at_fault) || !depends_on_any(broken, overridden)) {
+            *err = conflict;
+            return false;
         }
+        inherits[at_fault] = false;
+        overridden[at_fault] = true; /* so that dropping dtype lets mean be dropped too */
     }
-    return true;
 }
 
 bool params_parse(struct params *params, char *query, struct error *err)

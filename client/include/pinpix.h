@@ -381,6 +381,13 @@ pinpix_status pinpix_input_range(pinpix_request *request, pinpix_buffer *buffer,
                                  size_t size);
 
 /*
+ * Like pinpix_input_range(), for a range that holds nothing but the input. As with memory, a raw
+ * frame's src_ parameters are then refused if the size shows them to be wrong.
+ */
+pinpix_status pinpix_input_exact(pinpix_request *request, pinpix_buffer *buffer, size_t offset,
+                                 size_t size);
+
+/*
  * Each sets a destination: the memory that a result is written to. NULL restores the default, which
  * is memory that the library allocates. `index` counts a batch's outputs. It is 0 for
  * pinpix_process(), and for the functions that lack it. A batch takes only shared destinations.

@@ -106,8 +106,7 @@ static struct frame_range describe(const struct buffer_range *range)
 {
     if (!range->buffer)
         return (struct frame_range){0};
-    return (struct frame_range){range->buffer->number, .offset = range->offset,
-                                .size = range->size};
+    return (struct frame_range){range->buffer->number, range->is_exact, range->offset, range->size};
 }
 
 static uint64_t queue_request(const pinpix_request *request)

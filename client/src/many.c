@@ -104,15 +104,16 @@ static pinpix_status add_input(pinpix_many *many, struct item *item, struct byte
         return PINPIX_OK;
     }
     struct buffer_range range = shared_buffer_find(many->client, input.data, input.size);
-    if (!range.buffer) {
-        const pinpix_status status = staging_add(&many->staging, many->client, input, &range);
-        if (status == PINPIX_BUSY && input.size <= STAGING_SMALL_INPUT)
-            many->failure = many->client->failure; /* each of the rest would retry in vain */
-        if (status)
-            return status;
-        item->staged_end = many->staging.head;
-    }
-    return pinpix_input_range(request, range.buffer, range.offset, range.size);
+    if (range.buffer)
+        return pinpix_input_range(request, range.buffer, range.offset, range.size);
+
+    const pinpix_status status = staging_add(&many->staging, many->client, input, &range);
+    if (status == PINPIX_BUSY && input.size <= STAGING_SMALL_INPUT)
+        many->failure = many->client->failure; /* each of the rest would retry in vain */
+    if (status)
+        return status;
+    item->staged_end = many->staging.head;
+    return pinpix_input_exact(request, range.buffer, range.offset, range.size);
 }
 
 static pinpix_status submit(pinpix_many *many, size_t index)

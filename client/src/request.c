@@ -117,13 +117,22 @@ pinpix_status pinpix_input_file(pinpix_request *request, const char *path)
 pinpix_status pinpix_input_range(pinpix_request *request, pinpix_buffer *buffer, size_t offset,
                                  size_t size)
 {
-    const struct buffer_range range = {buffer, offset, size};
+    const struct buffer_range range = {buffer, .offset = offset, .size = size};
     if (check_range(request, range))
         return PINPIX_MISUSE;
     /* It counts as an input, but its bytes are never sent. */
     const pinpix_status status = pinpix_input_memory(request, NULL, 0);
     if (!status)
         request->source = range;
+    return status;
+}
+
+pinpix_status pinpix_input_exact(pinpix_request *request, pinpix_buffer *buffer, size_t offset,
+                                 size_t size)
+{
+    const pinpix_status status = pinpix_input_range(request, buffer, offset, size);
+    if (!status)
+        request->source.is_exact = true;
     return status;
 }
 
@@ -145,7 +154,7 @@ pinpix_status pinpix_output_memory(pinpix_request *request, void *data, size_t c
 pinpix_status pinpix_output_range(pinpix_request *request, size_t index, pinpix_buffer *buffer,
                                   size_t offset, size_t capacity)
 {
-    const struct buffer_range range = {buffer, offset, capacity};
+    const struct buffer_range range = {buffer, .offset = offset, .size = capacity};
     if (request_check_idle(request) || (buffer && check_range(request, range)))
         return PINPIX_MISUSE;
     if (index >= FRAME_MAX_OUTPUTS)

@@ -43,7 +43,7 @@ struct buffer_range shared_buffer_find(const pinpix_client *client, const void *
     for (pinpix_buffer *b = LIST_FIRST(&client->buffers); b; b = LIST_NEXT(b, link)) {
         const size_t offset = (uintptr_t)data - (uintptr_t)b->data;
         if (size <= b->size && offset <= b->size - size)
-            return (struct buffer_range){b, offset, size};
+            return (struct buffer_range){b, .offset = offset, .size = size};
     }
     return (struct buffer_range){0};
 }

@@ -56,7 +56,8 @@ pinpix_status staging_add(struct staging *staging, pinpix_client *client, struct
     if (staging->head == staging->tail && renew(staging, client, input.size))
         return client->failure.status;
     const uint64_t position = next_position(staging, input.size);
-    *copy = (struct buffer_range){staging->buffer, position % staging->buffer->size, input.size};
+    *copy = (struct buffer_range){staging->buffer, .offset = position % staging->buffer->size,
+                                  .size = input.size};
     memcpy((char *)copy->buffer->data + copy->offset, input.data, input.size);
     staging->head = position + MAX(input.size, 1); /* so that the ring does not look empty */
     return PINPIX_OK;

@@ -50,6 +50,7 @@ enum call {
 struct buffer_range {
     pinpix_buffer *buffer; /* NULL for none */
     size_t offset, size;
+    bool is_exact; /* see pinpix_input_exact() */
 };
 
 struct input {

@@ -47,6 +47,7 @@ struct buffer {
     /* For a client's buffer. */
     bool registered; /* with the GPU's driver */
     bool read_only;
+    bool is_exact; /* it is a slice that holds just the input, as an upload does */
 };
 
 /* Describes a range of a client's buffer as a buffer. It owns nothing. */

@@ -156,7 +156,8 @@ static bool probe(struct bytes file, struct source *source, struct error *err)
         return false;
     source->pixels = formats[h.channels - 1];
     source->bit_depth = 32 - __builtin_clz((unsigned)h.maxval);
-    source->levels.white = h.channels == 1 ? (int)h.maxval : 0;
+    if (h.channels == 1 || (h.channels == 2 && source->bit_depth > 8))
+        source->levels.white = (int)h.maxval;
     source->has_more_frames = has_more_images(&h);
     return codec_set_size(source, h.width, h.height, err);
 }
@@ -194,19 +195,19 @@ static bool read_binary(const struct header *h, struct decoding *d, struct error
     if (h->data.size < gap + size)
         return codec_truncated("PNM", err);
 
-    /* With a window, grey and alpha are scaled differently, and so are read one after the other. */
-    const size_t step = d->decode->window.span ? h->channels : 1;
+    /* As words or with a window, grey and alpha are not treated alike, and so are read apart. */
+    const bool as_words = d->view.layout.format == PIXEL_GRAY16;
+    const size_t step = as_words || d->decode->window.span ? h->channels : 1;
     const struct levels color = decode_levels(d->decode, h->levels);
     for (size_t y = 0; y < h->height && !is_cancelled(d->cancelled); y++) {
         uint8_t *row = view_row(&d->view, 0, y);
-        for (size_t c = 0; c < step; c++) {
-            const struct samples from = {h->data.data + gap + y * pitch, bits,
-                                         c ? h->levels : color, .first = c, .step = step};
-            if (d->view.layout.format == PIXEL_GRAY16)
-                samples_read_words(&from, row, count);
-            else
-                samples_read(&from, row + c, step, count / step);
-        }
+        const uint8_t *stored = h->data.data + gap + y * pitch;
+        const struct samples from[] = {{stored, bits, color, .step = step},
+                                       {stored, bits, h->levels, .first = 1, .step = step}};
+        if (as_words)
+            samples_read_words(from, step == 2 ? from + 1 : NULL, d->decode, row, h->width);
+        for (size_t c = 0; !as_words && c < step; c++)
+            samples_read(&from[c], row + c, step, count / step);
         for (size_t i = 0; h->is_bitmap && i < count; i++)
             row[i] ^= 255;
     }

@@ -64,11 +64,17 @@ void samples_read(const struct samples *from, uint8_t *to, size_t to_step, size_
         scale_samples(*from, from->bits, to, to_step, count);
 }
 
-void samples_read_words(const struct samples *from, uint8_t *to, size_t count)
+void samples_read_words(const struct samples *from, const struct samples *alphas,
+                        const struct decode *decode, uint8_t *to, size_t count)
 {
     const struct samples s = *from;
+    const uint32_t opaque = alphas && decode->background != IGNORE_ALPHA ? alphas->levels.span : 0;
     for (size_t i = 0; i < count; i++) {
-        const uint16_t word = (uint16_t)sample_at(&s, s.bits, s.first + i * s.step);
-        memcpy(to + 2 * i, &word, sizeof word);
+        uint32_t level = sample_at(&s, s.bits, s.first + i * s.step);
+        if (opaque) {
+            const uint32_t alpha = MIN(samples_get(alphas, i), opaque);
+            level = (level * alpha + decode->background * (opaque - alpha) + opaque / 2) / opaque;
+        }
+        memcpy(to + 2 * i, &(uint16_t){level}, sizeof(uint16_t));
     }
 }

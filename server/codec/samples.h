@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "image/levels.h"
+#include "image/source.h"
 
 /* A sequence of samples within a row of bytes. Each byte's most significant bit comes first. */
 struct samples {
@@ -22,7 +22,11 @@ unsigned samples_get(const struct samples *from, size_t index);
 /* Scales `count` samples to bytes, and writes them `to_step` apart. */
 void samples_read(const struct samples *from, uint8_t *to, size_t to_step, size_t count);
 
-/* Writes `count` samples as 16-bit words, not scaled. */
-void samples_read_words(const struct samples *from, uint8_t *to, size_t count);
+/*
+ * Writes `count` samples as 16-bit words, not scaled. Where `alphas`, if not NULL, are not opaque,
+ * the decode's background shows through. `to` may be the samples' own row.
+ */
+void samples_read_words(const struct samples *from, const struct samples *alphas,
+                        const struct decode *decode, uint8_t *to, size_t count);
 
 #endif

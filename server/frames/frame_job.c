@@ -51,6 +51,7 @@ static bool add_range(struct frame_job *f, struct shared_buffers *buffers,
     if (shared->is_dma_buf) /* also for a GPU that works in place: it uses the CPU's caches */
         dma_turn_add(&f->turn, shared->fd, !is_input);
     *range = (struct job_range){shared, buffer_slice(&shared->buffer, wanted.offset, wanted.size)};
+    range->slice.is_exact = wanted.is_exact;
     for (const struct job_range *other = f->ranges; other < range; other++)
         if (overlap(other, range))
             return FAIL(err, STATUS_BAD_REQUEST,

@@ -53,9 +53,6 @@ bool wire_receive(struct wire *wire, double timeout_ms, struct wire_request *r)
                      deadline) ||
         !receive_all(wire, r->text, head->text_size, &r->descriptor, deadline))
         return false;
-    for (unsigned i = 0; i < head->range_count; i++)
-        if (r->ranges[i].reserved)
-            return false;
     return strlen(r->text) == head->text_size;
 }
 

@@ -23,7 +23,8 @@ bool lens_make(struct lens *lens, const struct params *params, struct error *err
     const struct numbers *p =
         params->new_camera_matrix.count ? &params->new_camera_matrix : &params->camera_matrix;
     *lens = (struct lens){params->undistort, .focal = {k[0], k[4]}, .centre = {k[2], k[5]}};
-    memcpy(lens->terms, params->distortion.at, params->distortion.count * sizeof(double));
+    memcpy(lens->terms, params->distortion.at,
+           MIN(params->distortion.count * sizeof(double), sizeof lens->terms));
 
     double product[9] = {0};
     for (int i = 0; i < 9; i++)

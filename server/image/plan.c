@@ -30,6 +30,8 @@ static bool wants_alpha(const struct plan *plan, enum pixel_format source)
 static enum format choose_format(const struct plan *plan, const struct source *source)
 {
     const struct params *params = plan->params;
+    if (params->palette == PALETTE_INDEX && (!params->format || params->format == FORMAT_BY_ACCEPT))
+        return FORMAT_PNG; /* a lossy format would change the numbers */
     if (params->format != FORMAT_BY_ACCEPT)
         return params->format ? (enum format)params->format : source->preferred;
 
@@ -88,10 +90,16 @@ static struct encode_options choose_encoding(const struct plan *plan, const stru
     };
 }
 
-/* A large profile must not outweigh the picture, which may be a placeholder of a few pixels. */
-static bool is_worth_carrying(size_t profile_size, uint64_t pixels)
+/*
+ * A large profile must not outweigh the picture, which may be a placeholder of a few pixels. But
+ * applying one would leave deep grey with 8 bits.
+ */
+static bool is_worth_carrying(const struct plan *plan, const struct source *source)
 {
-    return profile_size <= MIN(MAX(SMALL_PROFILE, pixels / 10), 4 * MIB);
+    const bool is_deep_png = plan->format == FORMAT_PNG && plan->pixels == PIXEL_GRAY &&
+                             source->bit_depth > 8 && plan->params->bit_depth != 8;
+    return source->profile_size <= 4 * MIB &&
+           (is_deep_png || source->profile_size <= MAX(SMALL_PROFILE, plan->pixel_count / 10));
 }
 
 /*
@@ -110,7 +118,7 @@ static void choose_profile(struct plan *plan, const struct source *source)
     const bool keeps_look =
         plan->params->icc == ICC_KEEP && !format->is_tensor && (!gray || space == PROFILE_GRAY);
     plan->keeps_profile =
-        keeps_look && is_worth_carrying(source->profile_size, plan->pixel_count) &&
+        keeps_look && is_worth_carrying(plan, source) &&
         space == (gray && format->takes_gray_profile ? PROFILE_GRAY : PROFILE_RGB);
     plan->decode.to_srgb = plan->params->icc == ICC_SRGB || (keeps_look && !plan->keeps_profile);
 }
@@ -203,26 +211,11 @@ static bool decode_is_result(const struct plan *plan, const struct source *sourc
             params->dtype == DTYPE_U8 && params->layout == ORDER_HWC);
 }
 
-static bool reads_indices(const struct params *params, const struct source *source)
-{
-    return params->palette == PALETTE_INDEX && source->has_palette;
-}
-
-/* A palette's indices are grey levels, to which no profile applies. */
-static struct source as_read(const struct params *params, struct source source)
-{
-    if (reads_indices(params, &source)) {
-        source.pixels = PIXEL_GRAY;
-        source.profile_space = PROFILE_NONE;
-    }
-    return source;
-}
-
 bool plan_make(struct plan *plan, const struct params *params, const struct source *file,
                uint64_t max_pixels, struct error *err)
 {
-    const struct source read = as_read(params, *file), *source = &read;
-    *plan = (struct plan){.params = params, .decode.as_indices = reads_indices(params, source)};
+    *plan = (struct plan){.params = params};
+    const struct source read = plan_choose_numbers(plan, *file), *source = &read;
     if (!source_check_params(source, params, err) ||
         (params->undistort && !lens_make(&plan->lens, params, err)))
         return false;
@@ -246,8 +239,7 @@ bool plan_make(struct plan *plan, const struct params *params, const struct sour
     }
 
     choose_profile(plan, source);
-    if (!plan_choose_depth(plan, source, format_has_alpha(plan->pixels) && has_clear_padding(plan),
-                           err))
+    if (!plan_choose_depth(plan, source, has_clear_padding(plan), err))
         return false;
     if (params_has(params, PARAM_SRC_WINDOW) && !source->is_frame &&
         !plan->is_deep) /* else steps apply it */
@@ -288,6 +280,8 @@ void plan_free(struct plan *plan)
 bool plan_same_pass(const struct plan *a, const struct plan *b)
 {
     const struct step *s = a->steps, *t = b->steps;
+    if (!s || !t) /* until plan_require_steps() */
+        return false;
     if (s->kind == STEP_DEMOSAIC && t->kind == STEP_DEMOSAIC)
         return s->demosaic.black == t->demosaic.black && s->demosaic.curve == t->demosaic.curve &&
                !memcmp(s->demosaic.gains, t->demosaic.gains, sizeof s->demosaic.gains);

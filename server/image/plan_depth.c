@@ -1,5 +1,7 @@
 #include "image/plan_depth.h"
 
+#include "image/colors.h"
+
 static bool has_levels(const struct source *source)
 {
     return source->levels.black != source->levels.white;
@@ -14,7 +16,21 @@ static const char *kind_of(const struct source *source)
                                             : "HDR";
 }
 
-/* No profile applies to a source's own levels. */
+struct source plan_choose_numbers(struct plan *plan, struct source source)
+{
+    const bool is_index = plan->params->palette == PALETTE_INDEX;
+    if (!is_index && plan->params->dtype != DTYPE_U16)
+        return source;
+    struct decode *decode = &plan->decode;
+    decode->as_indices = is_index && source.has_palette;
+    decode->drops_alpha = source.pixels == PIXEL_GRAY_ALPHA && has_levels(&source);
+    decode->background = decode->drops_alpha ? IGNORE_ALPHA : 0;
+    if (decode->as_indices || decode->drops_alpha)
+        source.pixels = PIXEL_GRAY;
+    source.profile_space = PROFILE_NONE;
+    return source;
+}
+
 static bool keep_levels(struct plan *plan, const struct source *source, struct error *err)
 {
     const struct gray_levels levels = source->levels;
@@ -24,7 +40,6 @@ static bool keep_levels(struct plan *plan, const struct source *source, struct e
         return FAIL(err, STATUS_BAD_PARAMETER,
                     "dtype=u16 needs a plain grey source, and this %s is %s", source->format,
                     kind_of(source));
-    plan->decode.to_srgb = false;
     plan->levels.white = plan->is_deep        ? (1 << source->bit_depth) - 1
                          : has_levels(source) ? MAX(levels.black, levels.white)
                                               : UINT8_MAX;
@@ -41,15 +56,42 @@ static struct gray_levels shown_levels(const struct params *params, struct gray_
                : whole;
 }
 
-bool plan_choose_depth(struct plan *plan, const struct source *source, bool shows_alpha,
+/* Deep steps have one channel, so they can blend the picture with neither alpha nor a colour. */
+static bool stays_gray(const struct plan *plan, const struct source *source, bool has_clear_padding)
+{
+    const struct params *params = plan->params;
+    const bool has_alpha = format_has_alpha(source->pixels);
+    const bool is_colored =
+        (params->background & 0xffffff) != (params->background & 0xff) * 0x10101;
+    if (format_has_alpha(plan->pixels) && (has_alpha || has_clear_padding))
+        return false;
+    return format_is_gray(plan->pixels) || !is_colored ||
+           !(has_alpha || params->warp.count || params->undistort);
+}
+
+/* Has the decoder lay the source on the background. */
+static void flatten(struct plan *plan)
+{
+    const struct colors colors = colors_make(plan->params);
+    const int gray = pixel_convert(colors.background, 3, 1, false, &colors).c[0];
+    plan->decode.drops_alpha = true;
+    plan->decode.background = level_of_byte(plan->levels, gray);
+}
+
+bool plan_choose_depth(struct plan *plan, const struct source *source, bool has_clear_padding,
                        struct error *err)
 {
     const struct params *params = plan->params;
     if (params->dtype == DTYPE_U16)
         return keep_levels(plan, source, err);
+    if (params->palette == PALETTE_INDEX && format_has_alpha(source->pixels))
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "palette=index needs a palette or plain grey, and this %s is grey with alpha",
+                    source->format);
 
     const bool has_words = has_levels(source) && source->bit_depth > 8;
-    const bool is_possible = has_words && !plan->decode.to_srgb && !shows_alpha;
+    const bool is_possible =
+        has_words && !plan->decode.to_srgb && stays_gray(plan, source, has_clear_padding);
     const bool is_deep_png =
         is_possible && plan->format == FORMAT_PNG && plan->pixels == PIXEL_GRAY &&
         (params->bit_depth ? params->bit_depth == 16 : !params->src_window.count);
@@ -72,6 +114,8 @@ bool plan_choose_depth(struct plan *plan, const struct source *source, bool show
 
     plan->is_deep = is_deep_png || (is_possible && params_want_floats(params));
     plan->levels = shown_levels(params, source->levels);
+    if (plan->is_deep && format_has_alpha(source->pixels))
+        flatten(plan);
     if (is_deep_png)
         plan->pixels = PIXEL_GRAY16;
     return true;

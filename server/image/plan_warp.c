@@ -46,11 +46,6 @@ static struct rect source_area(const double m[9], struct point result, struct po
     return area;
 }
 
-static int level_of_byte(const struct gray_levels *levels, int byte)
-{
-    return (levels->black * (255 - byte) + levels->white * byte + 127) / 255;
-}
-
 /* What a warp and a lens have in common. `area` is the part of the upright source that is read. */
 static void remap_init(struct step *step, const struct plan *plan, const struct source *source,
                        struct rect area)
@@ -61,7 +56,7 @@ static void remap_init(struct step *step, const struct plan *plan, const struct 
     step->warp.outside =
         pixel_convert(step->colors.background, 4, step->channels, false, &step->colors);
     if (step->is_deep)
-        step->warp.outside.c[0] = level_of_byte(&plan->levels, step->warp.outside.c[0]);
+        step->warp.outside.c[0] = level_of_byte(plan->levels, step->warp.outside.c[0]);
     step->warp.is_nearest = params->filter == FILTER_NEAREST;
     step->source.region =
         turn_rect(orient, (struct rect){0, 0, source->width, source->height}, area);

@@ -14,6 +14,11 @@ struct gray_levels {
     int black, white;
 };
 
+static inline int level_of_byte(struct gray_levels levels, int byte)
+{
+    return (levels.black * (255 - byte) + levels.white * byte + 127) / 255;
+}
+
 struct source {
     const char *format;       /* "jpeg", "png"…, or a raw frame's src_format */
     enum format preferred;    /* the default output format */
@@ -30,8 +35,9 @@ struct source {
     struct density density;   /* as stored, and not checked */
 
     /*
-     * For grey without alpha whose samples are plain levels, as those of HDR are not; else zeros.
-     * If they have over 8 bits, the decoder can give them as they are, as PIXEL_GRAY16.
+     * For grey whose samples are plain levels, as those of HDR are not; else zeros. If they have
+     * over 8 bits, the decoder can give them as they are, as PIXEL_GRAY16. If there is alpha too,
+     * the decoder can drop that.
      */
     struct gray_levels levels;
     bool has_palette; /* the decoder can give its indices, as PIXEL_GRAY */
@@ -56,12 +62,16 @@ struct source {
     struct layout frame;
 };
 
+enum { IGNORE_ALPHA = -1 };
+
 /* What a plan asks the decoder to produce. */
 struct decode {
     struct layout layout;
     int shrink; /* 1, 2, 4 or 8 */
     bool skips_deblocking;
     bool as_indices;      /* of the palette */
+    bool drops_alpha;     /* of grey that has `levels`. Only the CPU's decoders can */
+    int background;       /* the level that then shows through 16-bit grey, or IGNORE_ALPHA */
     bool to_srgb;         /* convert from the source's profile */
     struct levels window; /* only for grey of over 8 bits; a span of 0 means none */
 };

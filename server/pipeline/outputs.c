@@ -55,11 +55,15 @@ static json_t *load(struct bytes text, json_error_t *error)
     return json_loadb((const char *)text.data, text.size, JSON_REJECT_DUPLICATES, error);
 }
 
-/* Appends a string, number or boolean as it would be written in a query. */
-static bool append_scalar(char *text, size_t size, const char *separator, const json_t *value)
+/* Appends a value as a query would have it. Its lists may be nested so deep, as a matrix's are. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool append_value(char *text, size_t size, const json_t *value, int depth)
 {
     const size_t used = strlen(text);
-    int added = -1;
+    const char *separator = used ? "," : "";
+    int added = json_is_array(value) && depth ? 0 : -1;
+    for (size_t i = 0; !added && i < json_array_size(value); i++)
+        added = append_value(text, size, json_array_get(value, i), depth - 1) ? 0 : -1;
     if (json_is_string(value))
         added = snprintf(text + used, size - used, "%s%s", separator, json_string_value(value));
     else if (json_is_number(value))
@@ -76,10 +80,7 @@ static bool set_value(struct params *params, const char *key, json_t *value, str
         return params_set(params, key, json_string_value(value), err);
 
     char text[PARAMS_MAX_VALUE + 1] = "";
-    bool ok = json_is_array(value) || append_scalar(text, sizeof text, "", value);
-    for (size_t i = 0; ok && i < json_array_size(value); i++)
-        ok = append_scalar(text, sizeof text, i ? "," : "", json_array_get(value, i));
-    if (!ok)
+    if (!append_value(text, sizeof text, value, 2))
         return FAIL(err, STATUS_BAD_PARAMETER,
                     "%.40s must be a number, a string, a boolean, or a list of numbers of up to %d "
                     "characters",
@@ -87,11 +88,17 @@ static bool set_value(struct params *params, const char *key, json_t *value, str
     return params_set(params, key, text, err);
 }
 
-/* Tells several values, [[1,2,3,4], ...] or ["1,2,3,4", ...], from the one value [1,2,3,4]. */
+/*
+ * Tells several values, [[1,2,3,4], ...] or ["1,2,3,4", ...], from the one value [1,2,3,4], and
+ * from one matrix, whose rows have 3 numbers.
+ */
 static bool is_list_of_values(const char *key, const json_t *value)
 {
+    const enum param param = param_find(key);
     const json_t *first = json_array_get(value, 0);
-    return param_repeats(param_find(key)) &&
+    const bool is_row = param == PARAM_WARP && json_array_size(first) == 3 &&
+                        json_is_number(json_array_get(first, 0));
+    return param_repeats(param) && !is_row &&
            (json_is_array(first) ||
             (json_is_string(first) && strchr(json_string_value(first), ',')));
 }

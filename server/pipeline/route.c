@@ -17,7 +17,7 @@ static bool probe_frame(struct route *r, struct error *err)
                     source->width, source->height, source->format, source->frame.size,
                     r->file.size);
     /* A client's shared buffer may well be larger than the frame in it. */
-    return request->input->origin != ORIGIN_POOL ||
+    return (request->input->origin != ORIGIN_POOL && !request->input->is_exact) ||
            source_check_length(source, request->outputs, r->file.size, err);
 }
 

@@ -33,8 +33,8 @@ static struct processors choose_processors(const struct route *r, const struct r
 {
     const struct plan *plan = &o->plan;
     const struct codec *encoder = codec_for_output(plan->format);
-    const bool has_choice =
-        r->gpu_can_decode && (!plan->decode.to_srgb || r->source.matrix_profile);
+    const bool has_choice = r->gpu_can_decode && !plan->decode.drops_alpha &&
+                            (!plan->decode.to_srgb || r->source.matrix_profile);
     struct processors on = {
         .decode = for_codec(r, r->codec, has_choice, preferred),
         .encode = for_codec(r, encoder, gpu_can_encode(r, encoder, plan), preferred),

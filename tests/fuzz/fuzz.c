@@ -55,6 +55,13 @@ struct decode pick_decode(const struct source *source, unsigned choice)
                                             levelled ? 1 : source->chroma_y),
                                .shrink = shrink};
     }
+    if (kind == 2 && (source->has_palette || source->levels.black != source->levels.white)) {
+        const enum pixel_format format = source->bit_depth > 8 ? PIXEL_GRAY16 : PIXEL_GRAY;
+        return (struct decode){layout_tight(format, width, height, 0), .shrink = 1,
+                               .as_indices = source->has_palette,
+                               .drops_alpha = source->pixels == PIXEL_GRAY_ALPHA,
+                               .background = choice / 12 % 2 ? IGNORE_ALPHA : 100};
+    }
     const bool luma = kind == 1 && source->can_give_luma;
     struct decode decode = {
         source_decoded_layout(source, luma ? PIXEL_GRAY : source->pixels, shrink),

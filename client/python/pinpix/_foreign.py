@@ -6,7 +6,7 @@ from typing import Any
 
 from ._library import Error
 
-_FORMATS_OF_MODES = {"L": "gray", "RGB": "rgb", "RGBA": "rgba", "I": "gray16"}
+_FORMATS_OF_MODES = {"L": "gray", "RGB": "rgb", "RGBA": "rgba", "I": "gray16", "P": "gray"}
 _CHANNEL_COUNTS = (1, 3, 4)
 
 
@@ -14,8 +14,8 @@ def is_pillow_image(source: Any) -> bool:
     return hasattr(source, "getbands") and hasattr(source, "mode")
 
 
-def frame_of_pillow_image(image: Any) -> tuple[bytes, dict[str, Any]]:
-    """Its pixels, and the src_ parameters that describe them."""
+def frame_of_pillow_image(image: Any, as_numbers: bool) -> tuple[bytes, dict[str, Any]]:
+    """Its pixels, or a mask's own numbers, and the src_ parameters that describe them."""
     try:
         image.load()
     except (OSError, ValueError) as error:
@@ -28,6 +28,10 @@ def frame_of_pillow_image(image: Any) -> tuple[bytes, dict[str, Any]]:
             raise Error("bad_parameter", "an image's levels must be whole numbers from 0 to 65535, "
                                          f"got the mode {image.mode} with {low} to {high}")
         pixels = image.convert("I;16").tobytes()
+    elif as_numbers and image.mode in ("1", "L", "LA", "P", "PA"):
+        is_bitmap = image.mode == "1"
+        image = image.convert("L").point([0] + [1] * 255) if is_bitmap else image.getchannel(0)
+        pixels = image.tobytes()
     else:
         has_alpha = image.mode.endswith(("A", "a")) or "transparency" in image.info
         mode = "RGBA" if has_alpha else "L" if image.mode in ("1", "L") else "RGB"

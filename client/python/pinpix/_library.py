@@ -103,6 +103,7 @@ _QUICK: Dict[str, Tuple[Any, ...]] = {
     "many_result": (POINTER(CResult), c_void_p, c_size_t),
     "input_memory": (c_int, c_void_p, c_void_p, c_size_t),
     "input_range": (c_int, c_void_p, c_void_p, c_size_t, c_size_t),
+    "input_exact": (c_int, c_void_p, c_void_p, c_size_t, c_size_t),
     "output_memory": (c_int, c_void_p, c_void_p, c_size_t),
     "output_range": (c_int, c_void_p, c_size_t, c_void_p, c_size_t, c_size_t),
 }

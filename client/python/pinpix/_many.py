@@ -52,6 +52,8 @@ class Many:
                 self._entries.append(self._entry(index, source, own))
             except Error as error:
                 self._results[index] = Result(error)
+            except TypeError as error:  # such as the None of a failed cv2.imread()
+                self._results[index] = Result(Error("misuse", str(error)))
 
     def run(self) -> list[Result]:
         self._send(self._entries)

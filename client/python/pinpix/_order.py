@@ -36,8 +36,9 @@ class Order(Generic[T]):
 
     def add_inputs(self, handle: Handle, pointer: int) -> None:
         lib = handle.lib
+        input_range = lib.input_exact if self._copied else lib.input_range
         for address, size, _, _, shared in self._inputs:
-            handle.check(lib.input_range(pointer, shared.pointer, address - shared.address, size)
+            handle.check(input_range(pointer, shared.pointer, address - shared.address, size)
                          if shared else lib.input_memory(pointer, address, size))
 
     def send(self, handle: Handle, pointer: int) -> None:

@@ -35,7 +35,7 @@ def source_of(handle: Handle, source: Any, given: Mapping[str, Any]) -> tuple[Sp
     if isinstance(source, (str, os.PathLike)):
         return _span_of_bytes(handle, _read(source)), {}
     if is_pillow_image(source):
-        pixels, frame = frame_of_pillow_image(source)
+        pixels, frame = frame_of_pillow_image(source, _given(given, "palette") == "index")
         for name, value in frame.items():
             said = given.get(name)
             if said is not None and str(said).strip().lower().replace("grey", "gray") != str(value):
@@ -50,7 +50,7 @@ def source_of(handle: Handle, source: Any, given: Mapping[str, Any]) -> tuple[Sp
 
     span = _span_of_rows(handle, layout)
     # Any other array is packed. That also keeps the pixels around a view from being sent.
-    name = _given_format(given)
+    name = _given(given, "src_format")
     is_bytes = _is_bytes(layout, given)
     keeps_stride = span and span.shared and not is_bytes and name not in ("i420", "yv12")
     if not (span and (layout.is_packed or keeps_stride)):
@@ -96,14 +96,16 @@ def slots_of(handle: Handle, out: Any, count: int) -> tuple[list[Span], Tensor |
 
 
 def is_one_source(sources: Any) -> bool:
+    if getattr(getattr(sources, "dtype", None), "kind", "") in ("O", "U"):  # NumPy's, of paths
+        return False
     kinds = (Buffer, str, os.PathLike, bytes, bytearray, memoryview)
     return (isinstance(sources, kinds) or _is_file(sources) or is_cpu_tensor(sources)
             or _layout_of(sources) is not None)
 
 
-def _given_format(given: Mapping[str, Any]) -> str:
-    """src_format as the server reads it, or "" if it is not given."""
-    return str(given.get("src_format") or "").strip().lower()
+def _given(given: Mapping[str, Any], name: str) -> str:
+    """A choice as the server reads it, or "" if it is not given."""
+    return str(given.get(name) or "").strip().lower()
 
 
 def _read(path: str | os.PathLike[str]) -> bytes:
@@ -192,7 +194,7 @@ def _is_bytes(layout: _Layout, given: Mapping[str, Any]) -> bool:
         return layout.typestr in ("|u1", "<u2")
     size = math.prod(layout.shape)
     is_line = layout.typestr == "|u1" and size > 0 and size in layout.shape[:2]
-    return is_line and (not _given_format(given)
+    return is_line and (not _given(given, "src_format")
                         or bool(given.get("src_width") and given.get("src_height")))
 
 
@@ -203,7 +205,7 @@ def _describe_frame(layout: _Layout, given: Mapping[str, Any]) -> dict[str, Any]
                                      f"got the shape {shape} and the type {layout.typestr}")
 
     channels = shape[2] if len(shape) == 3 else 1
-    name = _given_format(given) or _DEFAULT_FORMATS.get((layout.typestr, channels))
+    name = _given(given, "src_format") or _DEFAULT_FORMATS.get((layout.typestr, channels))
     if not name:
         raise Error("bad_parameter", f"an array of shape {shape} and type {layout.typestr} needs "
                                      "src_format, and its axes must be height, width and channels")

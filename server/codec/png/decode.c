@@ -10,6 +10,7 @@
 #include "codec/png/chunks.h"
 #include "codec/png/metadata.h"
 #include "codec/png/quick/quick.h"
+#include "codec/samples.h"
 
 /*
  * The most compressed data that may follow the last row. libpng inflates all of it only to discard
@@ -28,6 +29,7 @@ struct reader {
     size_t excess;                  /* bytes read after the last row */
 
     /* For the transforms of a row. */
+    const struct decode *decode;
     struct levels levels; /* the samples that mean black and white */
     struct hdr_converter hdr;
     enum pixel_format format;
@@ -149,7 +151,7 @@ bool png_probe(struct bytes file, struct source *source, struct error *err)
     const bool ok = reader_open(&r, file, err) && fill_source(&r, source) &&
                     png_metadata_read(file, source, err);
     png_destroy_read_struct(&r.png, &r.info, NULL);
-    if (ok && source->pixels == PIXEL_GRAY && !cicp_is_hdr(png_metadata_cicp(file).transfer))
+    if (ok && format_is_gray(source->pixels) && !cicp_is_hdr(png_metadata_cicp(file).transfer))
         source->levels.white = (1 << source->bit_depth) - 1;
     return ok;
 }
@@ -223,6 +225,15 @@ static void apply_window(png_structp png, png_row_infop row, png_bytep data)
     }
 }
 
+/* The same for 16-bit grey that loses its alpha. */
+static void drop_alpha(png_structp png, png_row_infop row, png_bytep data)
+{
+    const struct reader *r = png_get_user_transform_ptr(png);
+    const struct samples grays = {data, 16, .step = 2};
+    const struct samples alphas = {data, 16, levels_between(0, UINT16_MAX), .first = 1, .step = 2};
+    samples_read_words(&grays, &alphas, r->decode, data, row->width);
+}
+
 /* The same for HDR. libpng aligns its row. */
 static void convert_hdr(png_structp png, png_row_infop row, png_bytep data)
 {
@@ -244,13 +255,19 @@ static void convert_hdr(png_structp png, png_row_infop row, png_bytep data)
 static void set_transforms(struct reader *r, const struct decoding *d, struct png_cicp cicp)
 {
     r->format = d->view.layout.format;
-    if (d->decode->as_indices || r->format == PIXEL_GRAY16) { /* both are kept as they are */
+    r->decode = d->decode;
+    const bool as_words = r->format == PIXEL_GRAY16;
+    if (d->decode->as_indices || (as_words && !d->decode->drops_alpha)) { /* kept as they are */
         png_set_packing(r->png);
         png_set_swap(r->png);
         return;
     }
     png_set_expand(r->png);
-    if (d->decode->window.span) {
+    if (d->decode->drops_alpha && !as_words)
+        png_set_strip_alpha(r->png);
+    if (as_words) {
+        png_set_read_user_transform_fn(r->png, drop_alpha);
+    } else if (d->decode->window.span) {
         r->levels = d->decode->window;
         png_set_read_user_transform_fn(r->png, apply_window);
     } else if (cicp_is_hdr(cicp.transfer)) {
@@ -264,7 +281,7 @@ static void set_transforms(struct reader *r, const struct decoding *d, struct pn
         png_set_scale_16(r->png);
         return;
     }
-    png_set_user_transform_info(r->png, r, 8, format_channels(r->format));
+    png_set_user_transform_info(r->png, r, as_words ? 16 : 8, format_channels(r->format));
 }
 
 /* An upper estimate. Each of a row's interlaced parts has a filter byte, and is rounded up. */
@@ -284,7 +301,7 @@ static bool read_pixels(struct reader *r, struct decoding *d, struct error *err)
     const struct png_cicp cicp = png_metadata_cicp(d->file);
     struct png_colors colors;
     read_colors(r, d->decode, &colors);
-    if (!cicp_is_hdr(cicp.transfer) && png_quick_decode(d, &colors))
+    if (!cicp_is_hdr(cicp.transfer) && !d->decode->drops_alpha && png_quick_decode(d, &colors))
         return true;
 
     if (!png_check_pixel_data(d->file, inflated_size(r), d->cancelled, err))

@@ -134,10 +134,11 @@ static void convert_row(const struct reader *r, const uint8_t *row, uint8_t *to,
     const struct tiff_page *page = r->page;
     if (r->decode->as_indices || r->view->layout.format == PIXEL_GRAY16) {
         const struct samples first = channel_samples(r, row, 0, 0);
+        const struct samples alphas = channel_samples(r, row, 0, page->has_alpha);
         if (r->decode->as_indices)
             samples_read(&first, to, 1, count);
         else
-            samples_read_words(&first, to, count);
+            samples_read_words(&first, page->has_alpha ? &alphas : NULL, r->decode, to, count);
         return;
     }
     if (page->is_in_order && !r->decode->window.span) { /* the row is one run of samples */

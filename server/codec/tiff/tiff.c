@@ -47,7 +47,7 @@ static bool fill_source(const struct tiff_file *file, struct source *source, str
                           : (page.has_alpha ? PIXEL_RGBA : PIXEL_RGB);
     source->bit_depth = page.bits;
     source->has_palette = page.colors == TIFF_PALETTE;
-    if (source->pixels == PIXEL_GRAY)
+    if (gray && (!page.has_alpha || (page.bits > 8 && !page.is_premultiplied)))
         *(page.colors == TIFF_GRAY ? &source->levels.white : &source->levels.black) =
             (1 << page.bits) - 1;
     source->orientation = orientation >= 1 && orientation <= 8 ? (int)orientation : 1;

@@ -114,6 +114,16 @@ def test_a_pillow_image(client, frame, mode):
     assert np.array_equal(client.process(image, format="raw", color="rgba").array, expected)
 
 
+@pytest.mark.parametrize("mode", ["P", "L", "1"])
+def test_a_pillow_masks_numbers(client, mode):
+    image = Image.new(mode, (2, 1))
+    image.putpixel((1, 0), 1)
+    image.info["transparency"] = 0
+    if mode == "P":
+        image.putpalette([200, 0, 0, 0, 0, 200])
+    assert client.process(image, palette="index", format="raw").data == b"\0\1"
+
+
 def test_a_pillow_image_that_contradicts_its_parameters(client, fails):
     image = Image.new("L", (4, 2))
     assert client.process(image, src_format="Grey", src_width=4).data == client.process(image).data

@@ -111,12 +111,26 @@ def test_shared_sources_are_not_copied_and_other_requests_go_on(client, server, 
     assert all(np.array_equal(request.result().array, frame) for request in others)
 
 
+def test_an_array_of_paths_and_a_picture_that_did_not_load(either, photo):
+    for kind in (str, object):
+        assert codes(either.process_many(np.array([photo, photo], kind))) == [None, None]
+    assert codes(either.process_many([None, photo])) == ["misuse", None]
+
+
+def test_a_copy_in_shared_memory_is_checked_as_an_upload_is(client, fails):
+    frame = dict(src_format="gray", src_width=64, src_height=48, format="raw")
+    results = client.process_many([bytes(6144), bytes(3072), client.buffer(6144)], **frame)
+    assert codes(results) == ["bad_parameter", None, None]
+    with fails("bad_parameter", "fits yuyv"):
+        client.process(bytes(6144), client.buffer(9216), **frame)
+
+
 def test_what_fails_the_whole_call(client, photo, mock, fails):
     with closed_port() as url, fails("unreachable", url):
         pinpix.Client(url).submit_many([photo] * 200).result()
     with fails("misuse", "each has 1 dicts, for 2 sources"):
         client.process_many([photo] * 2, each=[{}])
-    for sources in (photo, io.BytesIO(b"a\nb"), [photo, 5]):
+    for sources in (photo, io.BytesIO(b"a\nb")):
         with pytest.raises(TypeError):
             client.process_many(sources)
     odd = pinpix.Client(mock(BUSY, GOOD, reply(200, b"rgb")).url)

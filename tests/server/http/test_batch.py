@@ -116,6 +116,17 @@ def test_the_query_gives_defaults_where_they_apply(server, defaults, output, mea
 
 
 @cpu_only
+def test_a_dropped_default_leaves_nothing_behind(server):
+    (part,) = parts_of(batch(server, FILES[:1], [{"format": "png"}], dtype="u16")).values()
+    assert part.stats["output"]["channels"] == 3
+
+
+def test_an_output_without_steps_before_one_of_several_passes(server):
+    outputs = [{}, {"format": "raw"}, {"format": "raw", "color": "nv12"}]
+    assert_as_process(server, batch(server, FILES[1:], outputs), FILES[1:], outputs)
+
+
+@cpu_only
 @pytest.mark.parametrize("defaults, output, named", [
     ({"format": "npy", "mean": 0.5}, {"width": 9}, "mean"),
     ({"mean": 0.5}, {"format": "npy"}, "mean"),
@@ -125,6 +136,12 @@ def test_the_query_gives_defaults_where_they_apply(server, defaults, output, mea
     ({"dtype": "f32", "std": 0}, {"format": "npy"}, "std"),
     ({"dtype": "f32", "mean": (1, 2)}, {"format": "npy"}, "mean"),
     ({"format": "npy", "dtype": "f32", "mean": (1, 2, 3)}, {"color": "gray"}, "mean"),
+    ({"width": 321}, {"format": "raw", "color": "nv12"}, "width must be even"),
+    ({"width": 8, "height": 7, "warp": (1, 0, 0, 0, 1, 0)}, {"format": "raw", "color": "nv12"},
+     "height must be even"),
+    ({"stride": 1001}, {"format": "raw", "color": "i420"}, "stride must be even"),
+    ({"camera_matrix": (9, 0, 4, 0, 9, 4, 0, 0, 1), "distortion": (0,) * 4, "rectify": (1, 0)},
+     {"undistort": "standard"}, "rectify"),
 ])
 def test_a_mistake_in_the_query_is_not_passed_over(server, defaults, output, named):
     batch(server, FILES[:1], [output], **defaults).refused(400, "bad_parameter", named)

@@ -47,7 +47,8 @@ def test_a_long_frame_fails_alone_in_a_batch(server):
 
 
 @pytest.mark.parametrize("mean, std, advice", [
-    (127.5, None, "mean=0.5"),
+    (127.5, None, "mean=0.5 and std=0.00392157"),
+    (13107, 6553.5, "Divided by 65535: mean=0.2 and std=0.1"),
     ((0.51, 0, 102), 0.5, "mean=0.002,0,0.4"),
     ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375),
      "mean=0.485,0.456,0.406 and std=0.229,0.224,0.225"),
@@ -57,4 +58,4 @@ def test_a_mean_on_the_scale_of_255(server, mean, std, advice):
     server.process(image, **tensor, mean=1).ok()
     reply = server.process(image, **tensor, mean=mean, std=std).refused(400, "bad_parameter")
     assert reply.json()["error"]["message"].endswith(advice)
-    batch(server, [image], [{**tensor, "mean": mean}]).refused(400, "bad_parameter", "255")
+    batch(server, [image], [{**tensor, "mean": mean}]).refused(400, "bad_parameter", "Divided")

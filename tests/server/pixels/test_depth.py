@@ -4,7 +4,10 @@ import io
 import zlib
 
 import cv2
+import deep_files
+import image_files
 import numpy as np
+import profiles
 import pytest
 import reference as ref
 from forms import batch, parts_of
@@ -125,6 +128,69 @@ def test_a_masks_numbers(server, file):
 def test_a_grey_masks_numbers_are_never_scaled(server, file):
     server.process(file, palette="index", format="npy").refused(400, "bad_parameter", "dtype=u16")
     assert np.array_equal(server.process(file, palette="index", **U16).pixels()[..., 0], MASK)
+
+
+def with_chunk(file, name, body):
+    return file[:33] + image_files.png_chunk(name, body) + file[33:]  # after IHDR
+
+
+ALPHA = np.choose(DEPTH % 3, [0, 65535, DEPTH[::-1]])
+NO_DATA = with_chunk(PNG, b"tRNS", int(DEPTH[0, 0]).to_bytes(2, "big"))
+BOTH = np.dstack([DEPTH, ALPHA])
+
+
+@pytest.mark.parametrize("file, alpha", [
+    (NO_DATA, (DEPTH != DEPTH[0, 0]) * 65535),
+    (deep_files.png(BOTH), ALPHA),
+    (deep_files.png(BOTH, interlaced=True), ALPHA),
+    (deep_files.tiff(BOTH), ALPHA),
+    (deep_files.tiff(BOTH, planar=True, tile=(32, 16)), ALPHA),
+    (deep_files.pam(BOTH), ALPHA),
+], ids=["tRNS", "png", "interlaced", "tiff", "planes", "pam"])
+def test_alpha_costs_no_bits(server, file, alpha):
+    flat = dict(color="gray", background="333333")
+    outputs = [U16, dict(flat, format="png"), dict(flat, format="npy", dtype="f32")]
+    own, png, floats = parts_of(batch(server, [file], outputs)).values()
+    exact = DEPTH * (alpha / 65535) + 0x3333 * (1 - alpha / 65535)
+    assert np.array_equal(own.pixels()[..., 0], DEPTH)
+    assert np.abs(loaded(png) - exact).max() <= 0.5001
+    assert np.abs(floats.pixels()[..., 0] * 65535 - exact).max() <= 0.51
+    assert server.process(file, format="png").image().mode == "LA"
+
+
+def test_a_coloured_background_keeps_its_colour(server):
+    params = dict(format="npy", dtype="f32", background="ff0000")
+    for file, extra in [(NO_DATA, {}), (PNG, dict(warp=(1, 0, 5, 0, 1, 5), width=9, height=9))]:
+        assert server.process(file, **params, **extra).pixels()[0, 0].tolist() == [1, 0, 0]
+
+
+def with_large_profile(file):
+    table = np.arange(4096) ** 2 // 256
+    curve = b"curv" + len(table).to_bytes(8, "big") + table.astype(">u2").tobytes()
+    profile = profiles.make_profile(b"mntr", b"GRAY", b"XYZ ", {b"kTRC": curve})
+    return with_chunk(file, b"iCCP", b"a\0\0" + zlib.compress(profile))
+
+
+def test_a_large_profile_costs_no_bits(server):
+    reply = server.process(with_large_profile(PNG))
+    assert np.array_equal(loaded(reply), DEPTH) and b"iCCP" in reply.body
+
+
+def test_neither_transparency_nor_a_profile_changes_a_masks_numbers(server):
+    for file in [with_chunk(saved(MASK), b"tRNS", b"\0\2"), with_large_profile(saved(MASK))]:
+        assert np.array_equal(server.process(file, palette="index").pixels()[..., 0], MASK)
+    two_bits = with_chunk(image_files.png(4, 1, 2, 0, [b"\x1b"]), b"tRNS", b"\0\0")
+    server.process(two_bits, palette="index").refused(400, "bad_parameter", "dtype=u16")
+    assert list(server.process(two_bits, palette="index", **U16).pixels().flat) == [0, 1, 2, 3]
+    bytes_with_alpha = deep_files.tiff(np.dstack([MASK, MASK]), bits=8)
+    server.process(bytes_with_alpha, palette="index").refused(400, "bad_parameter", "alpha")
+
+
+@pytest.mark.parametrize("format", [None, "auto"])
+def test_a_mask_is_not_given_a_lossy_format(server, format):
+    body, params = as_frame(MASK, "gray")
+    reply = server.process(body, palette="index", format=format, **params)
+    assert np.array_equal(reply.pixels()[..., 0], MASK)
 
 
 def padded(file):

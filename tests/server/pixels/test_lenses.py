@@ -108,11 +108,28 @@ def test_outputs_share_their_passes_and_frames_their_mesh(server):
 
 
 @pytest.mark.cpu_only
+def test_a_calibration_as_programs_print_it(server):
+    file, rows = ref.png(noise(40, 30)), [[30, 0, 20], [0, 30, 15], [0, 0, 1]]
+    lens = dict(undistort="standard", camera_matrix=tuple(np.ravel(rows)), distortion=RATIONAL)
+    expected = server.process(file, **lens).ok().body
+    for printed in [dict(distortion=RATIONAL + (0,) * 6), dict(distortion=str(RATIONAL)),
+                    dict(camera_matrix=str(rows)),
+                    dict(camera_matrix="[ 3.0e 01, 0., 2.0E 01, 0.,\n 3e+01, 15., 0., 0., 1. ]")]:
+        assert server.process(file, **{**lens, **printed}).ok().body == expected
+
+    warp = dict(width=9, height=9, warp=(1, 0, 2, 0, 1, 3))
+    outputs = [dict(lens, camera_matrix=rows, distortion=[RATIONAL]),
+               dict(warp, warp=[[1, 0, 2], [0, 1, 3]]), dict(warp, warp=[[[1, 0, 2], [0, 1, 3]]])]
+    bodies = [part.body for part in parts_of(batch(server, [file], outputs)).values()]
+    assert bodies == [expected] + [server.process(file, **warp).ok().body] * 2
+
+
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("change, words", [
     (dict(undistort=None), ["camera_matrix", "undistort"]),
     (dict(distortion=None), ["undistort", "distortion"]),
     (dict(distortion=(0,) * 6), ["distortion", "4, 5 or 8"]),
-    (dict(distortion=(0,) * 14), ["distortion", 8]),
+    (dict(distortion=(0,) * 13 + (0.1,)), ["distortion", "tilted"]),
     (dict(undistort="fisheye"), ["distortion", "fisheye"]),
     (dict(distortion=("nan", 0, 0, 0)), ["distortion"]),
     (dict(distortion=("1e999", 0, 0, 0)), ["distortion"]),

@@ -3,6 +3,7 @@
 import image_files as files
 import numpy as np
 import pytest
+from deep_files import EXTRA_SAMPLES, ascii_pgm, pam, png, tiff
 from forms import batch, parts_of
 from frames import Frame
 from reference import Accuracy
@@ -13,9 +14,6 @@ EVERY_LEVEL = np.arange(65536).reshape(256, 256, 1)
 WITH_ALPHA = np.dstack([EVERY_LEVEL, EVERY_LEVEL.transpose(1, 0, 2)])
 # A span of 510 has a tie at every other level.
 WINDOWS = [None, (0, 65535), (0, 4095), (1000, 1510), (1, 65535), (65534, 65535), (300, 400)]
-ADAM7 = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2),
-         (0, 1, 1, 2)]  # each pass's first x and y, and its steps
-EXTRA_SAMPLES = 338
 
 
 def windowed(samples, window, top=65535):
@@ -29,31 +27,6 @@ def gray16(samples):
     height, width, _ = samples.shape
     params = {"src_format": "gray16", "src_width": width, "src_height": height}
     return samples.astype("<u2").tobytes(), params
-
-
-def png(samples, interlaced=False):
-    height, width, channels = samples.shape
-    passes = [samples[y::down, x::across] for x, y, across, down in ADAM7]
-    rows = [row.astype(">u2").tobytes() for each in (passes if interlaced else [samples])
-            for row in each if row.size]
-    file = files.png(width, height, 16, {1: 0, 2: 4, 3: 2}[channels], rows)
-    return files.patched(file, 8, files.png_chunk(b"IHDR", file[16:28] + bytes([interlaced])))
-
-
-def pam(samples, top=65535):
-    height, width, channels = samples.shape
-    header = f"P7\nWIDTH {width}\nHEIGHT {height}\nDEPTH {channels}\nMAXVAL {top}\nENDHDR\n"
-    return header.encode() + samples.astype(">u2").tobytes()
-
-
-def ascii_pgm(samples, top=65535):
-    height, width, _ = samples.shape
-    return f"P2 {width} {height} {top} {' '.join(map(str, samples.ravel()))}".encode()
-
-
-def tiff(samples, bits=16, **layout):
-    tags = {EXTRA_SAMPLES: 2} if samples.shape[2] == 2 else {}
-    return files.tiff(samples, bits, tags=tags, **layout)
 
 
 def pixels(server, body, window, **params):
