@@ -1,5 +1,7 @@
 """Reading and writing WebP."""
 
+import socket
+import struct
 from pathlib import Path
 
 import image_files as files
@@ -102,13 +104,15 @@ def cpu_ticks(server):
 def test_lossy_result_with_alpha_stops_when_its_client_leaves(start):
     """Nearly all the work is the alpha's. What follows the leaving is compared with the whole."""
     server = start("--workers=1")
-    alpha = smooth(2000, 2000, 1) + noise(2000, 2000, 1, 6)
+    alpha = smooth(3000, 3000, 1) + noise(3000, 3000, 1, 6)
     pixels = np.pad(alpha, ((0, 0), (0, 0), (3, 0)))
-    body, params = pixels.tobytes(), dict(src_format="rgba", src_width=2000, src_height=2000)
+    body, params = pixels.tobytes(), dict(src_format="rgba", src_width=3000, src_height=3000)
     began = cpu_ticks(server)
     server.process(body, format="webp", **params).ok()
     whole, began = cpu_ticks(server) - began, cpu_ticks(server)
-    with begin(server, body, format="webp", **params):
+    with begin(server, body, format="webp", **params) as sock:
+        # A reset is noticed at once, but a plain close only after a fixed time.
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         wait_until(lambda: cpu_ticks(server) - began > whole / 5)
     left = cpu_ticks(server)
     server.wait_until_idle()
