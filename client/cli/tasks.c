@@ -50,11 +50,17 @@ static void walk(struct tasks *tasks, char *folder, const struct options *option
     fts_close(tree);
 }
 
-/* A stem is a name without its extension. */
+/* A stem is a name without its extension. The number of a frame such as cam.001 is no extension. */
+static size_t stem_size(const struct task *task)
+{
+    const char *dot = path_extension(task->name);
+    const size_t digits = *dot ? strspn(dot + 1, "0123456789") : 0;
+    return digits && !dot[1 + digits] ? strlen(task->name) : (size_t)(dot - task->name);
+}
+
 static int compare_stems(const struct task *a, const struct task *b)
 {
-    const size_t first = path_extension(a->name) - a->name;
-    const size_t second = path_extension(b->name) - b->name;
+    const size_t first = stem_size(a), second = stem_size(b);
     const int order = memcmp(a->name, b->name, MIN(first, second));
     return order ? order : (first > second) - (first < second);
 }
@@ -173,9 +179,7 @@ char *task_destination(const struct tasks *tasks, const struct task *task,
 
     /* The format comes from the server. Drop any slashes, so that the path stays in the folder. */
     const char *extension = path_basename(extension_for_format(format));
-    const size_t kept = keeps_name(task, options)
-                            ? strlen(task->name)
-                            : (size_t)(path_extension(task->name) - task->name);
+    const size_t kept = keeps_name(task, options) ? strlen(task->name) : stem_size(task);
     return format_text("%s%s%.*s.%s", output, slash, (int)kept, task->name, extension);
 }
 

@@ -109,5 +109,12 @@ def test_a_misnamed_file_does_not_take_anothers_name(resume):
     assert (misnamed["existing"], added["written"]) == ("out/b.jpg.png", "out/b.png")
 
 
+def test_numbered_frames_keep_their_numbers(resume, tmp_path):
+    for name in ("cam.001", "cam.002"):
+        (tmp_path / name).write_bytes(bytes(4))
+    lines = resume("cam.001 cam.002 -o out --src-format gray --src-width 2 --src-height 2")
+    assert [each["written"] for each in lines] == ["out/cam.001.jpg", "out/cam.002.jpg"]
+
+
 def test_an_input_is_not_its_own_result(resume):
     assert "overwrite" in resume("in -o in", status=1)[0]["error"]["message"]
