@@ -16,7 +16,9 @@
 #include <pinpix.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstdint>
+#include <cstring>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -85,6 +87,21 @@ class Params
 
   private:
     friend class Client;
+
+    /* Whether its value is one of these, in any case and with any white space. */
+    bool is(const std::string &name, std::initializer_list<const char *> choices) const
+    {
+        std::string word;
+        for (const unsigned char letter : get(name))
+            if (!std::isspace(letter))
+                word += char(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+        return std::find(choices.begin(), choices.end(), word) != choices.end();
+    }
+
+    bool wants_raw() const
+    {
+        return is("format", {"raw", ".raw", "bin", ".bin", "application/octet-stream"});
+    }
 
     void set_default(const std::string &name, const std::string &value)
     {
@@ -290,12 +307,13 @@ class Client
     Result process(const Source &source, const Params &params = {})
     {
         const Lock lock(connection->lock);
-        return run(input_of(source, params), {});
+        return send(source, params, {});
     }
 
     /*
      * The same into `to`. The server writes straight to a continuous Mat in a shared buffer, which
-     * must have the result's depth and shape. Any other Mat gets a copy, as from Mat::copyTo().
+     * must have the result's depth and shape. Any other Mat gets a copy: in place if it has them,
+     * and else as from Mat::copyTo().
      */
     template <typename Source>
     Result process(const Source &source, cv::Mat &to, const Params &params = {})
@@ -304,13 +322,16 @@ class Client
         const detail::Range range = to.isContinuous()
                                         ? connection->find(to.data, to.total() * to.elemSize())
                                         : detail::Range{};
-        Result result = run(input_of(source, params), range);
-        if (range.buffer) {
-            check_fit(result.mat, to.type(), to.size[to.dims - 1], range.size);
-        } else {
+        Result result = send(source, params, range);
+        const size_t size = to.isContinuous() ? to.total() * to.elemSize() : 0;
+        const bool has_room = size && fits(result.mat, to.type(), to.size[to.dims - 1], size);
+        if (range.buffer)
+            require_fit(has_room);
+        else if (has_room)
+            std::memcpy(to.data, result.mat.data, size);
+        else
             result.mat.copyTo(to);
-            count_copy(result, result.stats.bytes_sent);
-        }
+        count_copy(result, range.buffer ? 0 : result.stats.bytes_sent);
         result.mat = to;
         return result;
     }
@@ -322,8 +343,8 @@ class Client
         if (!to.isContinuous())
             throw Error(PINPIX_MISUSE, "a GpuMat for a result must be continuous");
         const detail::Range range = find_on_gpu(to);
-        Result result = run(input_of(source, params), range);
-        check_fit(result.mat, to.type(), to.cols, range.size);
+        Result result = send(source, params, range);
+        require_fit(fits(result.mat, to.type(), to.cols, range.size));
         result.mat.release();
         return result;
     }
@@ -384,9 +405,21 @@ class Client
     static void choose_result(Params &params, const char *color)
     {
         params.set_default("format", "raw");
-        if (params.get("format") == "raw" && params.get("preset").empty() &&
-            params.get("palette").empty() && params.get("dtype") != "u16")
+        if (params.wants_raw() && params.get("preset").empty() &&
+            !params.is("palette", {"index"}) && !params.is("dtype", {"u16", "uint16"}))
             params.set_default("color", color);
+    }
+
+    /* The type that OpenCV gives a frame of this src_format. */
+    static int type_of_frame(const Params &params)
+    {
+        const char *const name = "src_format";
+        if (params.is(name, {"gray16", "grey16", "p010", "rggb16", "bggr16", "grbg16", "gbrg16"}))
+            return CV_16UC1;
+        return CV_8UC(params.is(name, {"rgba", "bgra", "rgbx", "bgrx"}) ? 4
+                      : params.is(name, {"rgb", "bgr"})                 ? 3
+                      : params.is(name, {"yuyv", "yvyu", "uyvy"})       ? 2
+                                                                        : 1);
     }
 
     template <typename Picture>
@@ -398,18 +431,25 @@ class Client
             throw Error(PINPIX_MISUSE, "a source must have two axes, and some pixels");
         if (names.count(picture.type()))
             params.set_default("src_format", names.at(picture.type()));
-        const std::string format = params.get("src_format");
-        if (format.empty())
-            throw Error(PINPIX_MISUSE, "a source of this type needs src_format");
+        if (params.get("src_format").empty())
+            throw Error(PINPIX_MISUSE, "a source needs 8 or 16 bits, and unless it is grey, BGR or "
+                                       "BGRA a src_format; this is " +
+                                           cv::typeToString(picture.type()));
+        const bool is_bytes = picture.type() == CV_8UC1 && !params.get("src_width").empty();
+        if (picture.type() != type_of_frame(params) && !is_bytes)
+            throw Error(PINPIX_MISUSE, "a " + cv::typeToString(picture.type()) +
+                                           " cannot be a frame of src_format " +
+                                           params.get("src_format"));
 
-        const bool has_planes = format == "nv12" || format == "nv21" || format == "i420" ||
-                                format == "yv12" || format == "p010";
+        const bool has_planes = params.is("src_format", {"nv12", "nv21", "i420", "yv12", "p010"});
+        const bool is_deep = params.is("src_format", {"gray16", "grey16"});
         params.set_default("src_width", std::to_string(picture.cols));
         params.set_default("src_height",
                            std::to_string(has_planes ? picture.rows * 2 / 3 : picture.rows));
         params.set_default("src_stride", std::to_string(size_t(picture.step)));
-        choose_result(params, format == "gray" || format == "gray16" ? "gray" : "bgr");
-        if (format == "gray16" && params.get("format") == "raw" && params.get("color") == "gray" &&
+        choose_result(params,
+                      is_deep || params.is("src_format", {"gray", "grey"}) ? "gray" : "bgr");
+        if (is_deep && params.wants_raw() && params.is("color", {"gray", "grey"}) &&
             params.get("preset").empty() && params.get("src_window").empty())
             params.set_default("dtype", "u16");
         return params;
@@ -447,6 +487,21 @@ class Client
         return range;
     }
 
+    /* The staging buffer may be from a server that has since restarted. A new one connects again.
+     */
+    template <typename Source>
+    Result send(const Source &source, const Params &params, const detail::Range &to)
+    {
+        try {
+            return run(input_of(source, params), to);
+        } catch (const Error &error) {
+            if (error.status != PINPIX_DISCONNECTED || !staging)
+                throw;
+        }
+        staging.reset();
+        return run(input_of(source, params), to);
+    }
+
     Result run(const Input &input, const detail::Range &to)
     {
         const std::shared_ptr<pinpix_params> params(detail::allocated(pinpix_params_new()),
@@ -460,15 +515,13 @@ class Client
                 pinpix_input_range(request, from.buffer.get(), from.offset, from.size));
         if (to.buffer)
             connection->check(pinpix_output_range(request, 0, to.buffer.get(), to.offset, to.size));
-        const pinpix_status status = pinpix_process(request, params.get());
-        if (status == PINPIX_DISCONNECTED) /* a new one will connect again */
-            staging.reset();
-        connection->check(status);
+        connection->check(pinpix_process(request, params.get()));
 
-        /* Freeing a buffer would reset the request, and so free the result. */
+        /* With a shared destination, freeing either buffer would free the stats. */
         const pinpix_result &made = *pinpix_request_result(request, 0);
-        const detail::Owner owner = std::make_shared<std::vector<detail::Owner>>(
-            std::vector<detail::Owner>{input.request, from.buffer, to.buffer});
+        const detail::Owner owner =
+            std::make_shared<std::vector<detail::Owner>>(std::vector<detail::Owner>{
+                input.request, to.buffer, to.buffer ? from.buffer : nullptr});
         Result result = {detail::MatOwner::adopt(detail::view_of(made), owner), *made.stats, owner};
         count_copy(result, input.copied);
         return result;
@@ -482,7 +535,7 @@ class Client
 
     /* A destination may join the result's outer axes, so its rows must be a run of the inner ones.
      */
-    static void check_fit(const cv::Mat &result, int type, int columns, size_t size)
+    static bool fits(const cv::Mat &result, int type, int columns, size_t size)
     {
         const auto has_run_of = [&](size_t samples) {
             size_t run = result.channels();
@@ -491,8 +544,13 @@ class Client
             return samples == 1 || run == samples;
         };
         const size_t channels = CV_MAT_CN(type);
-        if (result.depth() != CV_MAT_DEPTH(type) || result.total() * result.elemSize() != size ||
-            !has_run_of(channels) || !has_run_of(channels * columns))
+        return result.depth() == CV_MAT_DEPTH(type) && result.total() * result.elemSize() == size &&
+               has_run_of(channels) && has_run_of(channels * columns);
+    }
+
+    static void require_fit(bool does_fit)
+    {
+        if (!does_fit)
             throw Error(PINPIX_MISUSE, "the result has another type or shape than its destination");
     }
 

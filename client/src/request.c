@@ -31,13 +31,18 @@ void request_clear_inputs(pinpix_request *request)
     request->source.buffer = NULL;
 }
 
+void request_clear_memory(pinpix_request *request)
+{
+    request_clear_inputs(request);
+    memset(request->targets, 0, sizeof request->targets);
+    request->destination.data = NULL;
+}
+
 void pinpix_request_reset(pinpix_request *request)
 {
     event_loop_cancel(request);
     reply_free_results(request);
-    request_clear_inputs(request);
-    memset(request->targets, 0, sizeof request->targets);
-    request->destination.data = NULL;
+    request_clear_memory(request);
 }
 
 void pinpix_request_free(pinpix_request *request)

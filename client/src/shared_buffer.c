@@ -11,6 +11,7 @@
 #include "src/device_memory.h"
 #include "src/event_loop.h"
 #include "src/frame_socket.h"
+#include "src/request.h"
 
 static pinpix_status send_hello(pinpix_request *request)
 {
@@ -160,6 +161,15 @@ pinpix_status pinpix_buffer_import(pinpix_client *client, int fd, size_t size,
     return make_buffer(client, import_memory, fd, size, buffer);
 }
 
+static void detach(pinpix_request *request)
+{
+    if (request->state == REQUEST_IDLE && request->call == CALL_PROCESS &&
+        !request->targets->buffer)
+        request_clear_memory(request);
+    else
+        pinpix_request_reset(request);
+}
+
 void pinpix_buffer_free(pinpix_buffer *buffer)
 {
     if (!buffer)
@@ -169,7 +179,7 @@ void pinpix_buffer_free(pinpix_buffer *buffer)
         for (pinpix_request *r = TAILQ_FIRST(&client->requests[state]), *next; r; r = next) {
             next = TAILQ_NEXT(r, link);
             if (request_uses_buffer(r, buffer))
-                pinpix_request_reset(r);
+                detach(r);
         }
     }
     if (buffer->device)

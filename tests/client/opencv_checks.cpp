@@ -1,6 +1,7 @@
-/* opencv_checks FRAME_SOCKET [gpu]: checks pinpix_opencv.hpp, on the CPU back end or with a GPU. */
+/* opencv_checks FRAME_SOCKET [gpu|restart]: checks pinpix_opencv.hpp. */
 #include <cstdio>
 #include <cstdlib>
+#include <iostream>
 #include <pinpix_opencv.hpp>
 #include <sys/mman.h>
 
@@ -85,6 +86,52 @@ void tensors_and_errors(pinpix::Client &client)
     CHECK(status_of([&] { client.process(frame, foreign); }) == PINPIX_MISUSE);
 }
 
+void types_and_spellings(pinpix::Client &client)
+{
+    for (const auto &wrong :
+         {std::make_pair(CV_16UC1, "src_format=rggb"), std::make_pair(CV_32FC3, "src_format=bgr"),
+          std::make_pair(CV_8UC4, "src_format=rgb")})
+        CHECK(status_of([&] { client.process(cv::Mat(8, 8, wrong.first), wrong.second); }) ==
+              PINPIX_MISUSE);
+
+    const cv::Mat color(6, 4, CV_8UC3, cv::Scalar(10, 20, 200)),
+        deep(6, 4, CV_16UC1, cv::Scalar(1100));
+    for (const char *query : {"format=RAW", "format=.raw", "palette=colors"})
+        CHECK(same(client.process(color, query).mat, color));
+    CHECK(same(client.process(deep, "src_format=Grey16").mat, deep));
+    CHECK(same(client.process(color.reshape(1), "src_format=bgr&src_width=4").mat, color));
+    CHECK(client.process(cv::Mat(6, 4, CV_8U, cv::Scalar(16)), "src_format=NV12").mat.rows == 4);
+}
+
+void a_tensor_in_the_programs_own_memory(pinpix::Client &client)
+{
+    std::vector<float> engine(72, -1);
+    cv::Mat to(3 * 6, 4, CV_32F, engine.data());
+    client.process(cv::Mat(6, 4, CV_8UC3, cv::Scalar::all(255)), to, "dtype=f32&layout=chw");
+    CHECK(std::count(engine.begin(), engine.end(), 1) == 72);
+}
+
+void a_result_does_not_hold_its_source(pinpix::Client &client)
+{
+    cv::Mat source = client.mat(4, 4, CV_8UC1);
+    source = 7;
+    void *const page = source.data;
+    const pinpix::Result result = client.process(source);
+    source.release();
+    CHECK(msync(page, 1, MS_ASYNC) != 0);
+    CHECK(result.mat.at<uchar>(3, 3) == 7 && std::string(result.stats.format) == "raw");
+}
+
+/* The test restarts the server between its two lines. */
+void after_a_restart(pinpix::Client &client)
+{
+    const cv::Mat source(4, 4, CV_8UC1, cv::Scalar(7));
+    client.process(source);
+    std::cout << "restart" << std::endl;
+    std::cin.get();
+    CHECK(same(client.process(source).mat, source));
+}
+
 void gpu_mats(pinpix::Client &client)
 {
     cv::Mat from(30, 21, CV_8UC3);
@@ -129,11 +176,14 @@ int main(int argc, char **argv) // NOLINT(*exception-escape): one fails the test
 {
     pinpix::Client client(argv[1]);
     if (argc > 2) {
-        gpu_mats(client);
+        (std::string(argv[2]) == "gpu" ? gpu_mats : after_a_restart)(client);
         return 0;
     }
     regions_of_each_type(client);
     reallocated_mats(client);
     tensors_and_errors(client);
+    types_and_spellings(client);
+    a_tensor_in_the_programs_own_memory(client);
+    a_result_does_not_hold_its_source(client);
     views_own_their_memory(argv[1]);
 }

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 
 import pytest
 from PIL import Image
@@ -132,6 +133,17 @@ def test_the_opencv_header(prefix, opencv_checks, start, sockets):
     server = start(f"--frame-socket={sockets}/frames")
     output(opencv_checks, sockets / "frames",
            env={"LD_LIBRARY_PATH": f"{prefix}/lib", "PINPIX_SERVER": server.url})
+
+
+def test_the_opencv_header_outlasts_a_restart(prefix, opencv_checks, start, sockets):
+    server = start(f"--frame-socket={sockets}/frames")
+    with subprocess.Popen([opencv_checks, sockets / "frames", "restart"],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          env={"LD_LIBRARY_PATH": f"{prefix}/lib"}) as child:
+        assert child.stdout.readline() == b"restart\n"
+        server.kill()
+        start(f"--frame-socket={sockets}/frames")
+        assert (child.communicate(b"\n")[0], child.returncode) == (b"", 0)
 
 
 def test_the_opencv_headers_gpu_mats(prefix, opencv_checks, start, sockets):
