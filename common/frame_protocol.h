@@ -65,6 +65,12 @@ enum frame_verb {
      * struct frame_device_memory. Such a buffer holds only raw frames and results of format=raw.
      */
     FRAME_ALLOCATE_DEVICE,
+
+    /*
+     * Stops the request that has the same `tag`, if that is still in flight. Only that one gets a
+     * reply. Until it has, the connection's later requests wait to use any of its destinations.
+     */
+    FRAME_CANCEL,
 };
 
 struct frame_request {

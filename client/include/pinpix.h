@@ -328,7 +328,10 @@ pinpix_status pinpix_buffer_import(pinpix_client *client, int fd, size_t size,
  */
 pinpix_status pinpix_buffer_new_device(pinpix_client *client, size_t size, pinpix_buffer **buffer);
 
-/* Also resets each request that refers to the buffer. */
+/*
+ * Also resets each request that refers to the buffer. A finished pinpix_process() keeps its result,
+ * if that is not in a shared buffer.
+ */
 void pinpix_buffer_free(pinpix_buffer *buffer);
 
 /* The address of a buffer in host memory, and of one in GPU memory. Each is NULL for the other. */
@@ -362,8 +365,8 @@ void *pinpix_request_user(const pinpix_request *request);
  * Reset clears the inputs, the destinations and the results, so that the request can be used anew.
  *
  * Both functions abandon a request that is in flight, and the library stops using your memory at
- * once. The server, however, may still write to a shared destination. The same is true after
- * PINPIX_TIMEOUT.
+ * once. The server stops it soon, and until then may still write to a shared destination, but never
+ * over the result of a later request of this client. The same is true after PINPIX_TIMEOUT.
  */
 void pinpix_request_reset(pinpix_request *request);
 void pinpix_request_free(pinpix_request *request);
@@ -502,7 +505,7 @@ typedef struct pinpix_many pinpix_many; /* a list of sources, each with a result
  * buffers, on the GPU too.
  *
  * If the client has a frame socket, all requests go through it. Sources that are not shared are
- * then copied to a shared buffer, of 8 MiB or more for large ones, which the client keeps.
+ * then copied to a shared buffer, which the client keeps if it is at most 1/128 of the pool.
  */
 pinpix_many *pinpix_many_new(pinpix_client *client, const pinpix_params *params, size_t count,
                              const void *const *sources, const size_t *sizes,

@@ -70,6 +70,7 @@ void event_loop_prepare(pinpix_request *request, enum call call)
 static void stop_attempt(pinpix_request *request)
 {
     http_stop(request);
+    frame_socket_cancel(request);
     request->tag = 0; /* so that a late reply on the frame socket is discarded */
     request->retry_at = INFINITY;
 }

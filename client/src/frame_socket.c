@@ -88,13 +88,14 @@ void frame_socket_close(pinpix_client *client)
     disconnect(client, NULL);
 }
 
-/* Returns the message's tag. If memory runs out, the next flush() ends the connection. */
+/* Returns its tag, which is new unless `head` has one. If memory runs out, the next flush() ends
+ * the connection. */
 static uint64_t queue_message(struct frame_socket *sock, struct frame_request head,
                               const struct frame_range *ranges, const char *text)
 {
     head.magic = FRAME_MAGIC;
     head.version = FRAME_VERSION;
-    head.tag = ++sock->last_tag;
+    head.tag = head.tag ? head.tag : ++sock->last_tag;
     head.text_size = strlen(text);
     dynbuf_add(&sock->unsent, &head, sizeof head);
     dynbuf_add(&sock->unsent, ranges, head.range_count * sizeof *ranges);
@@ -193,6 +194,16 @@ static bool flush(struct frame_socket *sock)
         memmove(unsent->data, unsent->data + sent, unsent->size + 1);
     }
     return !unsent->failed;
+}
+
+void frame_socket_cancel(const pinpix_request *request)
+{
+    struct frame_socket *sock = &request->client->frame_socket;
+    if (request->state != REQUEST_PENDING || !request->tag)
+        return;
+    queue_message(sock, (struct frame_request){.verb = FRAME_CANCEL, .tag = request->tag},
+                  &(struct frame_range){0}, "");
+    flush(sock); /* frame_socket_advance() will find any failure again */
 }
 
 static ssize_t receive(struct frame_socket *sock, void *to, size_t size)

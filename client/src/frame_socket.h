@@ -13,6 +13,9 @@ void frame_socket_close(pinpix_client *client);
 /* Queues an attempt for sending, or sets the request's failure. */
 pinpix_status frame_socket_start(pinpix_request *request);
 
+/* Tells the server to stop the attempt, if it is one that waits for a reply on this socket. */
+void frame_socket_cancel(const pinpix_request *request);
+
 /* Queues a message that frees the server's side of a buffer. Its reply is ignored. */
 void frame_socket_release(pinpix_client *client, uint32_t number);
 

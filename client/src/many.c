@@ -199,9 +199,12 @@ pinpix_status pinpix_many_wait(pinpix_many *many, int timeout_ms, size_t *ended)
     const double limit = event_loop_limit(timeout_ms);
     free_requests(many, many->ended);
     collect(many);
-    for (bool in_time = true; in_time && many->ended < many->count && !many->failure.status;) {
-        in_time = event_loop_step(many->client, start_group(many) == 0, limit);
+    for (bool goes_on = true; goes_on && many->ended < many->count && !many->failure.status;) {
+        const bool has_started = start_group(many);
+        goes_on = event_loop_step(many->client, !has_started, limit);
         collect(many);
+        /* With nothing in flight, pinpix_client_fd() would never ask for the next call. */
+        goes_on |= has_started && many->ended == many->started;
     }
     *ended = many->ended;
     if (many->failure.status)

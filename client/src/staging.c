@@ -3,20 +3,32 @@
 #include "src/shared_buffer.h"
 
 #define ALIGNMENT 256
-#define LARGEST_KEPT (64 * MIB)
 
-/* Room for several such inputs, but at most an eighth of the server's pool unless one needs more.
- */
-static size_t capacity_for(const pinpix_client *client, size_t size)
+static size_t pool_size(const pinpix_client *client)
 {
-    const size_t share = client->frame_socket.limits.max_buffer_size / 4;
-    return MAX(size, MIN(8 * MAX(size, STAGING_SMALL_INPUT), share) / ALIGNMENT * ALIGNMENT);
+    return 2 * client->frame_socket.limits.max_buffer_size;
 }
 
-static bool is_too_small(const pinpix_buffer *buffer, size_t size)
+/* So that the 64 clients that a server takes leave it half of its pool while they are idle. */
+static size_t largest_kept(const pinpix_client *client)
 {
-    return size > buffer->size ||
-           (size > buffer->size / 4 && capacity_for(buffer->client, size) > buffer->size);
+    return pool_size(client) / 128;
+}
+
+/* Room for several such inputs, but at most an eighth of the pool unless one needs more. */
+static size_t capacity_for(const pinpix_client *client, size_t size)
+{
+    const size_t wanted = MAX(8 * size, MIN(8 * STAGING_SMALL_INPUT, largest_kept(client)));
+    return MAX(size, MIN(wanted, pool_size(client) / 8) / ALIGNMENT * ALIGNMENT);
+}
+
+/* One that was made for a single huge input would take the pool from the work on others. */
+static bool suits(const pinpix_buffer *buffer, size_t size)
+{
+    const size_t best = capacity_for(buffer->client, size);
+    if (best > buffer->size)
+        return size <= buffer->size / 4;
+    return buffer->size <= pool_size(buffer->client) / 8 || size > buffer->size / 2;
 }
 
 /* An input that would pass the buffer's end goes to its start. */
@@ -30,7 +42,7 @@ static uint64_t next_position(const struct staging *staging, size_t size)
 bool staging_has_room(const struct staging *staging, size_t size)
 {
     return staging->head == staging->tail ||
-           (!is_too_small(staging->buffer, size) &&
+           (suits(staging->buffer, size) &&
             next_position(staging, size) + size - staging->tail <= staging->buffer->size);
 }
 
@@ -43,8 +55,7 @@ static pinpix_status renew(struct staging *staging, pinpix_client *client, size_
         client->idle_staging = NULL;
     }
     const pinpix_status status = shared_buffer_connect(client);
-    if (status ||
-        (staging->buffer && staging->buffer->number && !is_too_small(staging->buffer, size)))
+    if (status || (staging->buffer && staging->buffer->number && suits(staging->buffer, size)))
         return status;
     pinpix_buffer_free(staging->buffer);
     return pinpix_buffer_new(client, capacity_for(client, size), &staging->buffer);
@@ -65,7 +76,7 @@ pinpix_status staging_add(struct staging *staging, pinpix_client *client, struct
 
 void staging_close(struct staging *staging, pinpix_client *client)
 {
-    if (staging->buffer && staging->buffer->size <= LARGEST_KEPT && !client->idle_staging)
+    if (staging->buffer && staging->buffer->size <= largest_kept(client) && !client->idle_staging)
         client->idle_staging = staging->buffer;
     else
         pinpix_buffer_free(staging->buffer);

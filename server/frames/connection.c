@@ -45,12 +45,18 @@ struct connection {
     bool awaits_room;
 };
 
+static void cancel(struct frame_job *f)
+{
+    f->is_cancelled = true;
+    job_cancel(&f->job, &CLIENT_GONE);
+}
+
 /* Nobody will read another reply, so all that the client has asked for is stopped. */
 static void hang_up(struct connection *c)
 {
     c->reading = c->writing = false;
     for (struct frame_job *f = LIST_FIRST(&c->jobs); f; f = LIST_NEXT(f, in_flight))
-        job_cancel(&f->job, &CLIENT_GONE);
+        cancel(f);
     scheduler_stop(c->engine->scheduler, &c->room_group, &CLIENT_GONE);
 }
 
@@ -66,13 +72,12 @@ static void flush_replies(struct connection *c)
         hang_up(c);
 }
 
-static void observe(const struct connection *c, uint64_t tag, const struct error *err,
-                    const struct job *job)
+static void observe(uint64_t tag, const struct error *err, const struct job *job, bool abandoned)
 {
     char id[24];
     snprintf(id, sizeof id, "%" PRIu64, tag);
     observe_request(&(struct outcome){
-        .id = id, .endpoint = "frame", .error = err, .abandoned = !c->writing, .job = job});
+        .id = id, .endpoint = "frame", .error = err, .abandoned = abandoned, .job = job});
 }
 
 static void send_error(struct connection *c, uint64_t tag, const struct error *err)
@@ -88,7 +93,7 @@ static void send_error(struct connection *c, uint64_t tag, const struct error *e
 static void refuse(struct connection *c, uint64_t tag, const struct error *err)
 {
     send_error(c, tag, err);
-    observe(c, tag, err, &(struct job){.began = clock_ms()});
+    observe(tag, err, &(struct job){.began = clock_ms()}, !c->writing);
 }
 
 static void finish_job(struct message *message)
@@ -100,7 +105,7 @@ static void finish_job(struct message *message)
         send_error(c, f->tag, err);
     else
         send_reply(c, frame_job_reply(f));
-    observe(c, f->tag, f->job.group.stopped && !c->writing ? NULL : err, &f->job);
+    observe(f->tag, f->is_cancelled ? NULL : err, &f->job, f->is_cancelled);
     LIST_REMOVE(f, in_flight);
     c->in_flight--;
     c->text_in_flight -= f->text_size;
@@ -114,12 +119,21 @@ static void on_job_done(struct job *job)
     inbox_post(&f->connection->inbox, &f->message, finish_job);
 }
 
-/* Submits the jobs whose turn at their dma-bufs has come, as it has for any that uses none. */
+/* A client reuses a destination as soon as it has cancelled, but that job may still write to it. */
+static bool follows_cancelled_job(const struct frame_job *f)
+{
+    for (const struct frame_job *older = f; (older = LIST_NEXT(older, in_flight));)
+        if (older->is_cancelled && frame_job_depends_on(f, older))
+            return true;
+    return false;
+}
+
+/* Submits the jobs whose turn at their buffers has come, as it has at once for most. */
 static void submit_jobs(struct connection *c)
 {
     c->wire.is_in_the_way = false;
     for (struct frame_job *f = LIST_FIRST(&c->jobs); f; f = LIST_NEXT(f, in_flight)) {
-        if (!f->awaits_turn)
+        if (!f->awaits_turn || follows_cancelled_job(f))
             continue;
         f->awaits_turn = !dma_turn_ask(&f->turn, c->inbox.fd);
         if (f->awaits_turn)
@@ -259,6 +273,14 @@ static bool start_job(struct connection *c, struct wire_request *request, struct
     return true;
 }
 
+static bool cancel_job(struct connection *c, uint64_t tag)
+{
+    for (struct frame_job *f = LIST_FIRST(&c->jobs); f; f = LIST_NEXT(f, in_flight))
+        if (f->tag == tag)
+            cancel(f);
+    return true;
+}
+
 static bool obey(struct connection *c, struct wire_request *request, struct error *err)
 {
     const enum frame_verb verb = request->head.verb;
@@ -266,6 +288,8 @@ static bool obey(struct connection *c, struct wire_request *request, struct erro
         return start_job(c, request, err);
     if (verb == FRAME_IMPORT || verb == FRAME_ALLOCATE_DEVICE)
         return add_buffer(c, request, err);
+    if (verb == FRAME_CANCEL)
+        return cancel_job(c, request->head.tag);
     if (verb == FRAME_RELEASE)
         return release_buffer(c, &request->head, err);
     return FAIL(err, STATUS_BAD_REQUEST, "unknown request");

@@ -24,6 +24,15 @@ static bool overlap(const struct job_range *a, const struct job_range *b)
            b->slice.data < a->slice.data + a->slice.capacity;
 }
 
+bool frame_job_depends_on(const struct frame_job *f, const struct frame_job *other)
+{
+    for (unsigned i = 0; i < f->range_count; i++)
+        for (unsigned j = 1; f->ranges[i].shared && j < other->range_count; j++)
+            if (overlap(&f->ranges[i], &other->ranges[j]))
+                return true;
+    return false;
+}
+
 /* Appends the input, or after that a destination. */
 static bool add_range(struct frame_job *f, struct shared_buffers *buffers,
                       struct frame_range wanted, struct error *err)

@@ -28,7 +28,7 @@ struct frame_job {
     /* The connection's own. */
     struct connection *connection;
     LIST_ENTRY(frame_job) in_flight;
-    bool awaits_turn;
+    bool awaits_turn, is_cancelled;
     struct message message; /* that it has ended */
 };
 
@@ -38,6 +38,9 @@ struct frame_job {
  */
 bool frame_job_prepare(struct frame_job *f, struct wire_request *request,
                        struct shared_buffers *buffers);
+
+/* Whether any of its ranges overlaps a destination of `other`. */
+bool frame_job_depends_on(const struct frame_job *f, const struct frame_job *other);
 
 /* Why the job as a whole failed, or a success. */
 const struct error *frame_job_error(const struct frame_job *f);

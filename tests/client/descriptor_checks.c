@@ -109,7 +109,27 @@ static void both_transports(char **arguments)
     OK(pinpix_request_status(next_finished(fd)));
 }
 
+/* Its first sources fail before they are sent, and so wake nobody. */
+static void many_by_descriptor(char **arguments)
+{
+    enum { COUNT = 40, MISSING = 20 };
+    const int fd = pinpix_client_fd(client);
+    const void *paths[COUNT];
+    size_t sizes[COUNT], ended = 0;
+    for (int i = 0; i < COUNT; i++) {
+        paths[i] = i < MISSING ? "/nonexistent" : arguments[0];
+        sizes[i] = PINPIX_PATH;
+    }
+    pinpix_many *many = pinpix_many_new(client, params, COUNT, paths, sizes, NULL, NULL, 0);
+    for (OK(pinpix_many_wait(many, 0, &ended)); ended < COUNT;
+         OK(pinpix_many_wait(many, 0, &ended)))
+        CHECK(poll(&(struct pollfd){fd, POLLIN, 0}, 1, PATIENCE_MS) == 1);
+    OK(pinpix_many_result(many, COUNT - 1)->status);
+    pinpix_many_free(many);
+}
+
 const struct scenario descriptor_scenarios[] = {
+    {"many_by_descriptor", many_by_descriptor},
     {"one_by_descriptor", one_by_descriptor},
     {"abandoning_stops_the_timer", abandoning_stops_the_timer},
     {"descriptor_made_late", descriptor_made_late},

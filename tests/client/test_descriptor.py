@@ -11,6 +11,10 @@ def test_a_slow_reply_causes_no_polling(mock, photo):
     assert body(result) == b"rgb" and wake_ups <= 5
 
 
+def test_a_list_of_sources_goes_on_after_those_that_fail_at_once(server, photo):
+    check(server.url, "many_by_descriptor", photo)
+
+
 def test_a_large_upload_by_host_name(mock, tmp_path):
     (tmp_path / "large").write_bytes(bytes(30 << 20))
     url = mock(GOOD).url.replace("127.0.0.1", "localhost")

@@ -16,7 +16,7 @@ from image_files import noise, picture, save, smooth  # noqa: E402
 
 MAGIC = 0x31465050
 VERSION = 300
-HELLO, IMPORT, RELEASE, PROCESS, BATCH, ALLOCATE_DEVICE = range(1, 7)
+HELLO, IMPORT, RELEASE, PROCESS, BATCH, ALLOCATE_DEVICE, CANCEL = range(1, 8)
 COLORS = [(i * 16, 255 - i, i * 3) for i in range(16)]
 QUERIES = [
     "width=20&height=12&fit=cover&filter=cubic&quality=70&format=jpeg&exact=false",
@@ -264,6 +264,8 @@ def frames():
     for frame, text in zip(FRAMES, QUERIES):
         yield start + request(PROCESS, f"{frame}&{text}", ranges=[(2, 3, 400), (1, 4, 996)])
         yield start + request(PROCESS, text, ranges=[(1, 0, 27), (1, 28, 900)])
+    job = request(PROCESS, ranges=[(1, 0, 27), (1, 28, 900)], tag=9)
+    yield start + job + request(CANCEL, tag=9) + job
     yield start + request(RELEASE, buffer=1) + request(ALLOCATE_DEVICE, size=400)
     outputs = json.dumps([{"format": "raw", "dtype": "f16"}, {"format": "png"}, {"width": 3}])
     yield start + request(BATCH, outputs, ranges=[(2, 0, 27), (1, 2, 98), (1, 100, 200), (0, 0, 0)])

@@ -12,7 +12,7 @@ from harness import PATIENCE, query
 from memfds import memfd
 
 MAGIC, VERSION = 0x31465050, 300
-HELLO, IMPORT, RELEASE, PROCESS, BATCH, ALLOCATE_DEVICE = range(1, 7)
+HELLO, IMPORT, RELEASE, PROCESS, BATCH, ALLOCATE_DEVICE, CANCEL = range(1, 8)
 REQUEST, REPLY = struct.Struct("=IIQQIIII"), struct.Struct("=IIQQII")
 RANGE, NOWHERE = struct.Struct("=I4xQQ"), (0, 0, 0)  # buffer, offset and size
 BODY, LAYOUT = Frame("nv12", 321, 203, 1).lay_out([3, 1])

@@ -15,6 +15,7 @@ from PIL import Image
 
 from drivers import BUSY, GOOD, closed_port, reply, silence
 from harness import PATIENCE, ROOT, wait_until
+from long_jobs import large_png
 
 FIXED = dict(width=8, height=6, fit="fill")
 
@@ -98,6 +99,34 @@ def test_sources_of_all_sizes_pass_through_a_small_pool(start, sockets):
     assert codes(client.process_many(frames[:2])) == [None] * 2
     del client
     server.wait_until_idle()
+
+
+def test_idle_clients_leave_the_pool_to_others(start, sockets, photo):
+    start(f"--frame-socket={sockets}/frames", "--pool-size=64M")
+    clients = [pinpix.Client(frame_socket=sockets / "frames", busy_retries=0) for _ in range(60)]
+    assert all(codes(client.process_many([photo])) == [None] for client in clients)
+
+
+def test_a_huge_bad_source_takes_no_room_from_the_next(start, sockets):
+    start(f"--frame-socket={sockets}/frames", "--pool-size=64M")
+    file = io.BytesIO()
+    Image.new("RGB", (3600, 3600)).save(file, "PNG")
+    client = pinpix.Client(frame_socket=sockets / "frames")
+    results = client.process_many([bytes(31 << 20), file.getvalue()], width=32, format="raw")
+    assert codes(results) == ["unsupported_format", None]
+
+
+def test_cancelled_work_stops_and_spares_later_results(start, sockets):
+    server = start(f"--frame-socket={sockets}/frames", "--workers=1")
+    client = pinpix.Client(frame_socket=sockets / "frames")
+    out = client.buffer(64 * 8 * 6 * 3).array((64, 6, 8, 3), "u8")
+    cancelled = client.submit_many([large_png()] * 64, out, **FIXED)
+    wait_until(lambda: server.status()["work"]["files"] > 32)
+    cancelled.cancel()
+    results = client.process_many([b"P5 1 1 255 x"] * 64, out, **FIXED)
+    wait_until(lambda: not server.status()["work"]["files"])
+    assert codes(results) == [None] * 64 and (out == ord("x")).all()
+    assert server.metrics()["requests_total:frame:499"] > 0
 
 
 def test_shared_sources_are_not_copied_and_other_requests_go_on(client, server, frame, fails):

@@ -9,10 +9,11 @@ import time
 from pathlib import Path
 
 import pytest
-from frame_client import (BATCH, BODY, HELLO, LAYOUT, NOWHERE, PARAMS, PROCESS, RELEASE, VERSION,
-                          Client, assert_refused)
+from frame_client import (BATCH, BODY, CANCEL, HELLO, LAYOUT, NOWHERE, PARAMS, PROCESS, RELEASE,
+                          VERSION, Client, assert_refused)
 from frames import Frame
 from harness import PATIENCE, query, wait_until
+from long_jobs import crop_params, large_png, wait_for_load
 
 cpu_only = pytest.mark.cpu_only
 
@@ -146,6 +147,22 @@ def test_bad_requests_are_named_and_the_connection_goes_on(client):
         assert_refused(reply, status, words)
     assert_refused(client.call(9), 400, "unknown")
     assert client.call(PROCESS, query(**PARAMS), source=source)["status"] == 200
+
+
+@cpu_only
+def test_a_cancelled_request_ends_before_its_destination_is_used_again(start, tmp_path):
+    server = start(f"--frame-socket={tmp_path}/s")
+    client = Client(tmp_path / "s")
+    slow, quick = client.share(large_png())[0], client.share(b"P5 1 1 255 x")[0]
+    target = client.allocate(256 * 64 * 64 * 4)["number"]
+    client.send(PROCESS, query(**crop_params()), tag=1, source=slow, target=target)
+    wait_for_load(server, running=1)
+    client.send(CANCEL, tag=7)
+    client.send(CANCEL, tag=1)
+    client.send(PROCESS, "format=raw", tag=2, source=quick, target=target)
+    replies = client.receive(), client.receive()
+    assert [(reply["tag"], reply["status"]) for reply in replies] == [(1, 503), (2, 200)]
+    client.close()
 
 
 @cpu_only
