@@ -68,11 +68,13 @@ void samples_read_words(const struct samples *from, const struct samples *alphas
                         const struct decode *decode, uint8_t *to, size_t count)
 {
     const struct samples s = *from;
+    const struct levels window = decode->window;
     const uint32_t opaque = alphas && decode->background != IGNORE_ALPHA ? alphas->levels.span : 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t level = sample_at(&s, s.bits, s.first + i * s.step);
         if (opaque) {
             const uint32_t alpha = MIN(samples_get(alphas, i), opaque);
+            level = CLAMP((int)level, window.low, window.low + window.span);
             level = (level * alpha + decode->background * (opaque - alpha) + opaque / 2) / opaque;
         }
         memcpy(to + 2 * i, &(uint16_t){level}, sizeof(uint16_t));

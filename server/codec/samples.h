@@ -24,7 +24,7 @@ void samples_read(const struct samples *from, uint8_t *to, size_t to_step, size_
 
 /*
  * Writes `count` samples as 16-bit words, not scaled. Where `alphas`, if not NULL, are not opaque,
- * the decode's background shows through. `to` may be the samples' own row.
+ * the decode's background shows through the level, clamped to its window. `to` may be `from`'s row.
  */
 void samples_read_words(const struct samples *from, const struct samples *alphas,
                         const struct decode *decode, uint8_t *to, size_t count);

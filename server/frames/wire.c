@@ -106,6 +106,7 @@ bool wire_send(struct wire *wire, const struct wire_reply *reply)
     if (reply->descriptor >= 0 || sizeof head + size > sizeof wire->unsent - wire->unsent_size)
         return wire_flush(wire) && send_all(wire, pieces, end, reply->descriptor);
     for (const struct iovec *piece = pieces; piece < end; wire->unsent_size += piece++->iov_len)
-        memcpy(wire->unsent + wire->unsent_size, piece->iov_base, piece->iov_len);
+        if (piece->iov_len)
+            memcpy(wire->unsent + wire->unsent_size, piece->iov_base, piece->iov_len);
     return true;
 }

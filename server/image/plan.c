@@ -96,10 +96,9 @@ static struct encode_options choose_encoding(const struct plan *plan, const stru
  */
 static bool is_worth_carrying(const struct plan *plan, const struct source *source)
 {
-    const bool is_deep_png = plan->format == FORMAT_PNG && plan->pixels == PIXEL_GRAY &&
-                             source->bit_depth > 8 && plan->params->bit_depth != 8;
     return source->profile_size <= 4 * MIB &&
-           (is_deep_png || source->profile_size <= MAX(SMALL_PROFILE, plan->pixel_count / 10));
+           (plan_wants_deep_png(plan, source) ||
+            source->profile_size <= MAX(SMALL_PROFILE, plan->pixel_count / 10));
 }
 
 /*

@@ -56,6 +56,14 @@ static struct gray_levels shown_levels(const struct params *params, struct gray_
                : whole;
 }
 
+bool plan_wants_deep_png(const struct plan *plan, const struct source *source)
+{
+    const struct params *params = plan->params;
+    return has_levels(source) && source->bit_depth > 8 && plan->format == FORMAT_PNG &&
+           plan->pixels == PIXEL_GRAY &&
+           (params->bit_depth ? params->bit_depth == 16 : !params->src_window.count);
+}
+
 /* Deep steps have one channel, so they can blend the picture with neither alpha nor a colour. */
 static bool stays_gray(const struct plan *plan, const struct source *source, bool has_clear_padding)
 {
@@ -75,6 +83,7 @@ static void flatten(struct plan *plan)
     const struct colors colors = colors_make(plan->params);
     const int gray = pixel_convert(colors.background, 3, 1, false, &colors).c[0];
     plan->decode.drops_alpha = true;
+    plan->decode.window = colors.window;
     plan->decode.background = level_of_byte(plan->levels, gray);
 }
 
@@ -92,9 +101,7 @@ bool plan_choose_depth(struct plan *plan, const struct source *source, bool has_
     const bool has_words = has_levels(source) && source->bit_depth > 8;
     const bool is_possible =
         has_words && !plan->decode.to_srgb && stays_gray(plan, source, has_clear_padding);
-    const bool is_deep_png =
-        is_possible && plan->format == FORMAT_PNG && plan->pixels == PIXEL_GRAY &&
-        (params->bit_depth ? params->bit_depth == 16 : !params->src_window.count);
+    const bool is_deep_png = is_possible && plan_wants_deep_png(plan, source);
     if (params->bit_depth == 16 && !has_words)
         return FAIL(err, STATUS_BAD_PARAMETER,
                     "bit_depth=16 needs a grey source of over 8 bits, and this %s is %s",

@@ -10,6 +10,9 @@
  */
 struct source plan_choose_numbers(struct plan *plan, struct source source);
 
+/* Whether it is a 16-bit PNG, unless a profile is applied. Its pixels must have been chosen. */
+bool plan_wants_deep_png(const struct plan *plan, const struct source *source);
+
 /*
  * Sets the plan's `is_deep` and `levels`, and for a 16-bit PNG its `pixels`. Its pixels and its use
  * of a profile must have been chosen. Refuses dtype=u16 or bit_depth=16 that the source cannot

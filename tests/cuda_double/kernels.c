@@ -96,7 +96,9 @@ static void run_step(cudaStream_t stream, void *argument)
         .tables = on_device(stream, item->tables, extent.tables),
         .source = resolve(stream, item->source, item->source_end - item->source_begin, true),
         .source_begin = item->source_begin,
-        .intermediate = on_device(stream, item->intermediate, extent.intermediate),
+        .intermediate = extent.intermediate
+                            ? on_device(stream, item->intermediate, extent.intermediate)
+                            : item->intermediate,
         .output = resolve(stream, item->output, output_end(&step->target), true),
     };
     reference_run(step, &memory);

@@ -57,10 +57,13 @@ struct decode pick_decode(const struct source *source, unsigned choice)
     }
     if (kind == 2 && (source->has_palette || source->levels.black != source->levels.white)) {
         const enum pixel_format format = source->bit_depth > 8 ? PIXEL_GRAY16 : PIXEL_GRAY;
-        return (struct decode){layout_tight(format, width, height, 0), .shrink = 1,
+        return (struct decode){layout_tight(format, width, height, 0),
+                               .shrink = 1,
                                .as_indices = source->has_palette,
                                .drops_alpha = source->pixels == PIXEL_GRAY_ALPHA,
-                               .background = choice / 12 % 2 ? IGNORE_ALPHA : 100};
+                               .background = choice / 12 % 2 ? IGNORE_ALPHA : 100,
+                               .window = source->bit_depth > 8 ? levels_between(9, 999)
+                                                               : (struct levels){0}};
     }
     const bool luma = kind == 1 && source->can_give_luma;
     struct decode decode = {

@@ -36,6 +36,12 @@ def client(server, path):
     server.wait_until_idle()
 
 
+def test_an_empty_stack_has_a_reply_without_a_body(client):
+    params = dict(PARAMS, height=9, fit="fill", crop="none", stack=True)
+    reply = client.call(PROCESS, query(**params), source=client.share(BODY)[0])
+    assert (reply["status"], reply["body"]) == (200, b"")
+
+
 def test_a_frame_and_its_result_stay_in_shared_memory(server, client):
     expected = server.process(BODY, **PARAMS).body
     source, _ = client.share(BODY)

@@ -158,6 +158,13 @@ def test_alpha_costs_no_bits(server, file, alpha):
     assert server.process(file, format="png").image().mode == "LA"
 
 
+def test_a_window_comes_before_the_background(server):
+    file = deep_files.png(np.array([[[60000, 13107], [2000, 13107], [5, 13107]]]))
+    result = server.process(file, src_window=(1000, 3000), background="000", color="gray",
+                            format="npy", dtype="f32").pixels()
+    assert np.allclose(result.ravel(), [0.2, 0.1, 0], atol=0.001)
+
+
 def test_a_coloured_background_keeps_its_colour(server):
     params = dict(format="npy", dtype="f32", background="ff0000")
     for file, extra in [(NO_DATA, {}), (PNG, dict(warp=(1, 0, 5, 0, 1, 5), width=9, height=9))]:
@@ -174,6 +181,7 @@ def with_large_profile(file):
 def test_a_large_profile_costs_no_bits(server):
     reply = server.process(with_large_profile(PNG))
     assert np.array_equal(loaded(reply), DEPTH) and b"iCCP" in reply.body
+    assert b"iCCP" not in server.process(with_large_profile(PNG), src_window=(0, 9)).ok().body
 
 
 def test_neither_transparency_nor_a_profile_changes_a_masks_numbers(server):
