@@ -6,6 +6,8 @@
  */
 #include "backend/cpu/resize.h"
 
+#include <string.h>
+
 /*
  * How the scratch buffer is divided. It starts with pointers to the ring's rows, listed twice, so
  * that any span of rows has consecutive pointers even where it wraps around.
@@ -94,6 +96,15 @@ static int filter_strip(const struct filters *filters, const struct step *step,
     return top + part.height;
 }
 
+/* Screenshots and documents have many such rows. In a photograph the first bytes differ. */
+static bool repeats_row_above(const struct step *step, const struct step_memory *memory, int y)
+{
+    const struct axis *x = &step->resize.x;
+    return rows_readable_in_place(step) && memcmp(rows_in_place(step, memory, x->first, y - 1),
+                                                  rows_in_place(step, memory, x->first, y),
+                                                  row_size(step, x->end - x->first, false)) == 0;
+}
+
 void cpu_resize(const struct filters *filters, const struct step *step,
                 const struct step_memory *memory)
 {
@@ -111,7 +122,12 @@ void cpu_resize(const struct filters *filters, const struct step *step,
              next_row < spans[y].first + spans[y].count;) {
             if (is_cancelled(memory->cancelled))
                 return;
-            next_row = filter_strip(filters, step, memory, &w, next_row);
+            if (next_row > spans[y].first && repeats_row_above(step, memory, next_row)) {
+                uint8_t *const *above = ring + (next_row++ - 1) % w.ring_rows;
+                memcpy(above[1], above[0], w.ring_pitch - FILTER_SLACK);
+            } else {
+                next_row = filter_strip(filters, step, memory, &w, next_row);
+            }
         }
 
         uint8_t *row = in_place ? rows_target(step, memory, y) : memory->scratch + w.row;

@@ -27,6 +27,17 @@ def test_filter_at_many_ratios(server, filter, antialias):
 
 
 @every_filter
+def test_rows_that_repeat_or_nearly_do(server, filter):
+    with Accuracy(server) as accuracy:
+        for channels in (1, 3, 4):
+            pixels = np.repeat(noise(50, 20, channels), np.arange(20) % 11 + 1, axis=0)
+            pixels[5::13, -1] ^= 128
+            for height, crop in itertools.product((7, 40, 150), (None, (3, 2, 47, 90))):
+                accuracy.check(png(pixels), pixels, width=23, height=height, crop=crop, fit="fill",
+                               filter=filter)
+
+
+@every_filter
 @both_libraries
 def test_filter_on_a_photo(server, filter, antialias):
     file = shared("photos/kodim19-lighthouse.png")
