@@ -1,5 +1,6 @@
 """Reading and writing WebP."""
 
+import re
 import socket
 import struct
 from pathlib import Path
@@ -104,6 +105,9 @@ def cpu_ticks(server):
 def test_lossy_result_with_alpha_stops_when_its_client_leaves(start):
     """Nearly all the work is the alpha's. What follows the leaving is compared with the whole."""
     server = start("--workers=1")
+    mapped = re.search(r"libwebp\.so\.([\d.]+)", Path(f"/proc/{server.child.pid}/maps").read_text())
+    if mapped and tuple(map(int, mapped[1].split("."))) < (7, 1, 4):
+        pytest.skip("before libwebp 1.2.3, the lossless encoder can be stopped only late")
     alpha = smooth(3000, 3000, 1) + noise(3000, 3000, 1, 6)
     pixels = np.pad(alpha, ((0, 0), (0, 0), (3, 0)))
     body, params = pixels.tobytes(), dict(src_format="rgba", src_width=3000, src_height=3000)
