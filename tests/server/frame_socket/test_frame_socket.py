@@ -19,7 +19,7 @@ cpu_only = pytest.mark.cpu_only
 
 
 @pytest.fixture(scope="module")
-def path(tmp_path_factory):
+def path(tmp_path_factory, target):
     return tmp_path_factory.mktemp("frames") / "frames.sock"
 
 

@@ -19,7 +19,7 @@ GUARD = b"\x55"
 
 
 @pytest.fixture(scope="module")
-def path(tmp_path_factory):
+def path(tmp_path_factory, target):
     return tmp_path_factory.mktemp("frames") / "frames.sock"
 
 
