@@ -138,6 +138,8 @@ static enum param yuv_conflict(const struct params *p, struct error *err)
 
 static enum param odd_size_conflict(const struct params *p, struct error *err)
 {
+    if (!params_want_yuv(p))
+        return NO_CONFLICT;
     const char *color = param_value_name(PARAM_COLOR, p->color);
     const struct {
         enum param param;
@@ -148,7 +150,7 @@ static enum param odd_size_conflict(const struct params *p, struct error *err)
                  {PARAM_SHORT_SIDE, params_fill_box(p) ? 0 : p->short_side},
                  {PARAM_STRIDE, p->color == COLOR_I420 ? p->stride : 0}};
     for (size_t i = 0; i < COUNT_OF(evens); i++)
-        if (params_want_yuv(p) && evens[i].value % 2)
+        if (evens[i].value % 2)
             return CONFLICT(evens[i].param, "%s must be even with color=%s, got %d",
                             param_name(evens[i].param), color, evens[i].value);
     return NO_CONFLICT;

@@ -206,8 +206,9 @@ static bool read_binary(const struct header *h, struct decoding *d, struct error
                                        {stored, bits, h->levels, .first = 1, .step = step}};
         if (as_words)
             samples_read_words(from, step == 2 ? from + 1 : NULL, d->decode, row, h->width);
-        for (size_t c = 0; !as_words && c < step; c++)
-            samples_read(&from[c], row + c, step, count / step);
+        else
+            for (size_t c = 0; c < step; c++)
+                samples_read(&from[c], row + c, step, count / step);
         for (size_t i = 0; h->is_bitmap && i < count; i++)
             row[i] ^= 255;
     }

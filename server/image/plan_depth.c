@@ -7,6 +7,12 @@ static bool has_levels(const struct source *source)
     return source->levels.black != source->levels.white;
 }
 
+/* Whether its decoder can give PIXEL_GRAY16. */
+static bool has_words(const struct source *source)
+{
+    return has_levels(source) && source->bit_depth > 8;
+}
+
 static const char *kind_of(const struct source *source)
 {
     if (!format_is_gray(source->pixels))
@@ -59,8 +65,7 @@ static struct gray_levels shown_levels(const struct params *params, struct gray_
 bool plan_wants_deep_png(const struct plan *plan, const struct source *source)
 {
     const struct params *params = plan->params;
-    return has_levels(source) && source->bit_depth > 8 && plan->format == FORMAT_PNG &&
-           plan->pixels == PIXEL_GRAY &&
+    return has_words(source) && plan->format == FORMAT_PNG && plan->pixels == PIXEL_GRAY &&
            (params->bit_depth ? params->bit_depth == 16 : !params->src_window.count);
 }
 
@@ -98,11 +103,10 @@ bool plan_choose_depth(struct plan *plan, const struct source *source, bool has_
                     "palette=index needs a palette or plain grey, and this %s is grey with alpha",
                     source->format);
 
-    const bool has_words = has_levels(source) && source->bit_depth > 8;
     const bool is_possible =
-        has_words && !plan->decode.to_srgb && stays_gray(plan, source, has_clear_padding);
+        has_words(source) && !plan->decode.to_srgb && stays_gray(plan, source, has_clear_padding);
     const bool is_deep_png = is_possible && plan_wants_deep_png(plan, source);
-    if (params->bit_depth == 16 && !has_words)
+    if (params->bit_depth == 16 && !has_words(source))
         return FAIL(err, STATUS_BAD_PARAMETER,
                     "bit_depth=16 needs a grey source of over 8 bits, and this %s is %s",
                     source->format, kind_of(source));

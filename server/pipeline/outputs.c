@@ -55,15 +55,20 @@ static json_t *load(struct bytes text, json_error_t *error)
     return json_loadb((const char *)text.data, text.size, JSON_REJECT_DUPLICATES, error);
 }
 
-/* Appends a value as a query would have it. Its lists may be nested so deep, as a matrix's are. */
+/* Appends a value as a query would have it. Lists may be nested `depth` deep, as in a matrix. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static bool append_value(char *text, size_t size, const json_t *value, int depth)
 {
+    if (json_is_array(value)) {
+        bool ok = depth > 0;
+        for (size_t i = 0; ok && i < json_array_size(value); i++)
+            ok = append_value(text, size, json_array_get(value, i), depth - 1);
+        return ok;
+    }
+
     const size_t used = strlen(text);
     const char *separator = used ? "," : "";
-    int added = json_is_array(value) && depth ? 0 : -1;
-    for (size_t i = 0; !added && i < json_array_size(value); i++)
-        added = append_value(text, size, json_array_get(value, i), depth - 1) ? 0 : -1;
+    int added = -1;
     if (json_is_string(value))
         added = snprintf(text + used, size - used, "%s%s", separator, json_string_value(value));
     else if (json_is_number(value))

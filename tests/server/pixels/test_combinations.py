@@ -1,6 +1,5 @@
 """Seeded random batches, whose outputs and defaults mix all the kinds of operation."""
 
-import io
 import json
 import random
 
@@ -8,25 +7,18 @@ import cv2
 import numpy as np
 import reference as ref
 from forms import batch, parts_of
+from image_files import save
 from PIL import Image
 from sensors import as_frame, lens_for
 
 DEPTH = np.random.default_rng(0).integers(0, 4096, (31, 41)).astype("<u2")
-
-
-def saved(image, **options):
-    file = io.BytesIO()
-    image.save(file, "PNG", **options)
-    return file.getvalue()
-
-
 SOURCES = [
     (ref.jpeg(ref.smooth(67, 45), orientation=6), {}),
     (ref.png(ref.noise(30, 20)), {}),
     (ref.png(ref.noise(30, 20, 4)), {}),
     (cv2.imencode(".png", DEPTH)[1].tobytes(), {}),
-    (saved(Image.fromarray(ref.noise(30, 20)).quantize(9), transparency=1), {}),
-    (saved(Image.fromarray((DEPTH % 9).astype(np.uint8)), transparency=1), {}),
+    (save(Image.fromarray(ref.noise(30, 20)).quantize(9), "PNG", transparency=1), {}),
+    (save(Image.fromarray((DEPTH % 9).astype(np.uint8)), "PNG", transparency=1), {}),
     as_frame(DEPTH, "rggb16"),
     (ref.noise(32, 36, 1).tobytes(), dict(src_format="nv12", src_width=32, src_height=24)),
 ]
