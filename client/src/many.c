@@ -109,7 +109,8 @@ static pinpix_status add_input(pinpix_many *many, struct item *item, struct byte
 
     const pinpix_status status = staging_add(&many->staging, many->client, input, &range);
     /* Each of the rest would wait as long in vain, unless a smaller buffer may yet be had. */
-    if (status == PINPIX_TIMEOUT || (status == PINPIX_BUSY && input.size <= STAGING_SMALL_INPUT))
+    if (status == PINPIX_TIMEOUT ||
+        (status == PINPIX_BUSY && !staging_can_ask_for_less(many->client, input.size)))
         many->failure = many->client->failure;
     if (status)
         return status;

@@ -18,8 +18,13 @@ static size_t largest_kept(const pinpix_client *client)
 /* Room for several such inputs, but at most an eighth of the pool unless one needs more. */
 static size_t capacity_for(const pinpix_client *client, size_t size)
 {
-    const size_t wanted = MAX(8 * size, MIN(8 * STAGING_SMALL_INPUT, largest_kept(client)));
+    const size_t wanted = MAX(8 * size, MIN(8 * MIB, largest_kept(client)));
     return MAX(size, MIN(wanted, pool_size(client) / 8) / ALIGNMENT * ALIGNMENT);
+}
+
+bool staging_can_ask_for_less(const pinpix_client *client, size_t size)
+{
+    return capacity_for(client, 0) < capacity_for(client, size);
 }
 
 /* One that was made for a single huge input would take the pool from the work on others. */

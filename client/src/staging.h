@@ -7,8 +7,6 @@
 
 #include "src/types.h"
 
-#define STAGING_SMALL_INPUT MIB /* up to this size, inputs need only the smallest buffer */
-
 /* A zeroed struct is empty. */
 struct staging {
     pinpix_buffer *buffer;
@@ -18,6 +16,9 @@ struct staging {
 
 /* Whether `size` bytes can be added now. An empty ring takes any size. */
 bool staging_has_room(const struct staging *staging, size_t size);
+
+/* Whether some smaller input would ask the server for a smaller buffer than this size does. */
+bool staging_can_ask_for_less(const pinpix_client *client, size_t size);
 
 /* Copies an input for which there is room. On failure it sets the client's failure. */
 pinpix_status staging_add(struct staging *staging, pinpix_client *client, struct bytes input,

@@ -208,18 +208,19 @@ def test_a_server_that_gives_no_shared_buffer_fails_the_whole_call(start, socket
     server = start(f"--frame-socket={path}", "--pool-size=16M")
     client = pinpix.Client(frame_socket=path, busy_retries=0)
     with client.buffer(6 << 20), client.buffer(6 << 20), fails("busy", "no room"):
-        client.process_many([bytes(1 << 20)] * 3)
+        client.process_many([b"x"] * 3)
     server.child.send_signal(signal.SIGSTOP)
     with fails("timeout"):
         pinpix.Client(frame_socket=path, timeout=0.05).process_many([b"x"] * 3)
     server.kill()
 
 
-def test_no_room_for_one_large_source_harms_no_other(start, sockets, photo):
+@pytest.mark.parametrize("taken, large", [(4 << 20, 5 << 20), (5632 << 10, 1 << 20)])
+def test_no_room_for_one_large_source_harms_no_other(start, sockets, photo, taken, large):
     start(f"--frame-socket={sockets}/frames", "--pool-size=16M")
     client = pinpix.Client(frame_socket=sockets / "frames", busy_retries=0)
-    with client.buffer(4 << 20), client.buffer(4 << 20):
-        assert codes(client.process_many([photo, bytes(5 << 20), photo])) == [None, "busy", None]
+    with client.buffer(taken), client.buffer(taken):
+        assert codes(client.process_many([photo, bytes(large), photo])) == [None, "busy", None]
 
 
 def test_what_fails_the_whole_call(client, photo, mock, fails):
