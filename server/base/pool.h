@@ -38,6 +38,7 @@ struct buffer {
     uint8_t *device; /* the GPU's address; NULL if only copies can reach the buffer */
     size_t capacity;
     enum buffer_origin origin;
+    bool in_place; /* kernels work on its pixels where they lie, rather than on a copy */
 
     /* For ORIGIN_POOL. */
     enum memory_kind kind;

@@ -70,6 +70,7 @@ bool shared_open(struct shared_buffer *s, struct error *err)
     if (buffer->origin == ORIGIN_DEVICE) {
         const bool ok = backend_export(backend, &s->export, &s->fd, err);
         buffer->data = buffer->device = s->export.address;
+        buffer->in_place = true;
         return ok;
     }
 

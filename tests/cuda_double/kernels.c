@@ -5,6 +5,8 @@
  */
 #include "backend/cuda/jpeg/kernels.h"
 
+#include <string.h>
+
 #include "cuda_double/internal.h"
 #include "reference/jpeg_reference.h"
 #include "reference/reference.h"
@@ -164,6 +166,41 @@ cudaError_t launch_encodes(const struct encode_item *host, struct encode_item *d
     (void)host;
     ENTER(enter_device);
     return queue_items(context, (struct queued){run_encode, device, sizeof *device, count});
+}
+
+struct copy_list {
+    const struct gpu_copy *copies;
+    unsigned count;
+};
+
+/* They may run in any order, so here the last runs first. */
+static void run_copies(cudaStream_t stream, void *argument)
+{
+    const struct copy_list *list = argument;
+    const struct gpu_copy *first =
+        (void *)resolve(stream, list->copies, list->count * sizeof *first, true);
+    for (const struct gpu_copy *c = first + list->count; c-- > first;) {
+        if ((uintptr_t)c->to % 16 != (uintptr_t)c->from % 16)
+            violation("a kernel was given a copy whose ends are aligned differently");
+        memcpy(resolve(stream, c->to, c->size, true), resolve(stream, c->from, c->size, true),
+               c->size);
+    }
+    managed_count_kernels(-1);
+}
+
+cudaError_t launch_copies(const struct gpu_copy *host, const struct gpu_copy *device,
+                          unsigned count, cudaStream_t stream)
+{
+    (void)host;
+    ENTER(enter_device);
+    managed_count_kernels(1);
+    stream_queue(stream, run_copies, &(struct copy_list){device, count}, sizeof(struct copy_list));
+    return cudaSuccess;
+}
+
+cudaError_t load_copy_kernel(void)
+{
+    return enter_device(__func__);
 }
 
 cudaError_t load_step_kernels(void)

@@ -1,4 +1,4 @@
-/* The steps' kernels against the reference: on a GPU, or linked with emulator.cpp. */
+/* The kernels for copies and steps against the reference: on a GPU, or with emulator.cpp. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -19,6 +19,14 @@ static bool has_expected_launches(const struct plan *plan, unsigned launches)
     return launches == expected;
 }
 
+/* Lists a copy of these bytes, from and to `offset` in an allocation, and gives its target. */
+static const uint8_t *to_be_copied(struct gpu_copy *copy, size_t offset, const void *data,
+                                   size_t size)
+{
+    *copy = (struct gpu_copy){device_new(offset, NULL, size), device_new(offset, data, size), size};
+    return copy->to;
+}
+
 static bool run(const struct random_case *test, unsigned seed, uint8_t *output)
 {
     static const int multiprocessors[] = {1, 8, 132};
@@ -28,16 +36,19 @@ static bool run(const struct random_case *test, unsigned seed, uint8_t *output)
     const struct plan *plan = &test->plan;
     /* A client's range may start at any sample, and the bytes before it are not ours. */
     const size_t lead = seed % 7 * plan->steps->target.sample_size;
+    struct gpu_copy copies[2];
     const struct gpu_step common = {
-        .tables = device_new(0, test->tables, plan->table_size),
-        .source = device_new(seed % 19, test->source + plan->source_begin,
-                             plan->source_end - plan->source_begin),
+        .tables = to_be_copied(&copies[0], 0, test->tables, plan->table_size),
+        .source = to_be_copied(&copies[1], seed % 19, test->source + plan->source_begin,
+                               plan->source_end - plan->source_begin),
         .source_begin = plan->source_begin,
         .source_end = plan->source_end,
         .intermediate = device_new(0, NULL, plan->intermediate_size),
         .output = device_new(lead, output, plan->output.size),
         .source_is_host = seed % 5 == 0,
     };
+
+    must(launch_copies(copies, device_new(0, copies, sizeof copies), 2, context.stream));
 
     struct gpu_step steps[PARAMS_MAX_CROPS];
     for (unsigned i = 0; i < plan->step_count; i++) {

@@ -33,8 +33,8 @@ __device__ __forceinline__ void block_copy(void *to, const void *from, size_t si
 }
 
 /*
- * Copies `size` bytes from shared memory, in 16-byte stores but for the two ends. `from` must be
- * as far past a multiple of 16 as `to` is.
+ * Copies `size` bytes, in 16-byte stores but for the two ends. `from` must be as far past a
+ * multiple of 16 as `to` is.
  */
 __device__ __forceinline__ void store_vectors(uint8_t *to, const uint8_t *from, uint32_t size)
 {

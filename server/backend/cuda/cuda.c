@@ -16,7 +16,7 @@ struct cuda_backend {
     struct gpu_memory memory;
     struct gpu_memory registered; /* for clients' buffers */
     struct gpu_stream streams[MAX_STREAMS];
-    _Atomic unsigned busy_streams;
+    struct gpu_activity activity;
 };
 
 static struct cuda_backend *cuda_of(const struct backend *backend)
@@ -114,8 +114,10 @@ static bool try_allocation(const struct gpu_memory *memory, struct error *err)
 static struct gpu_memory memory_for(const struct device *device, enum memory_mode mode,
                                     struct backend *backend)
 {
+    /* Even where pixels are copied, the copier's kernel and the encoders reach the host. */
     const bool in_place = device_works_in_place(device, mode);
-    return (struct gpu_memory){device->index, mode, in_place, in_place, &backend->watchdog};
+    const bool is_mapped = in_place || (device->can_map && mode != MODE_PAGEABLE);
+    return (struct gpu_memory){device->index, mode, is_mapped, in_place, &backend->watchdog};
 }
 
 static bool load_kernels(const struct launcher *launcher, struct error *err)
@@ -125,7 +127,8 @@ static bool load_kernels(const struct launcher *launcher, struct error *err)
 
 static bool load_all_kernels(struct error *err)
 {
-    bool ok = load_kernels(&steps_launcher, err);
+    bool ok = cuda_check(load_copy_kernel(), "loading the kernels", err) &&
+              load_kernels(&steps_launcher, err);
     for (size_t i = 0; ok && i < SOURCE_FORMAT_COUNT; i++) {
         const struct gpu_codec *codec = all_codecs[i]->gpu;
         ok = !codec || (load_kernels(codec->decoder, err) && load_kernels(codec->encoder, err));
@@ -176,13 +179,12 @@ static bool start(struct cuda_backend *cuda, const struct backend_config *config
     cuda->memory = memory_for(&device, mode, base);
     cuda->registered =
         memory_for(&device, device.can_register ? MODE_REGISTERED : MODE_PAGEABLE, base);
-    /* Even where pixels are copied, an encoder writes straight to the host: see scratch.c. */
-    cuda->memory.has_device_address |= device.can_map && mode != MODE_PAGEABLE;
 
     bool ok = load_all_kernels(err) && try_allocation(&cuda->memory, err);
+    cuda->activity.most_polling = DIV_UP(config->workers, 2);
     for (unsigned i = 0; ok && i < MIN(config->workers + 1U, base->tuning.streams); i++)
         ok = gpu_stream_open(&cuda->streams[base->stream_count++], &cuda->memory, &cuda->partition,
-                             i == PRIORITY_STREAM, &cuda->busy_streams, err);
+                             i == PRIORITY_STREAM, &cuda->activity, err);
 
     struct error why;
     const int heic = base->codec_choices[SOURCE_FORMAT_heic];

@@ -1,6 +1,6 @@
 /*
- * The C interface of the steps' kernels. A launch_ function takes an array of items, as launcher.h
- * describes, and queues a few kernels that each process the whole array.
+ * The C interface of the kernels for steps and copies. A launch_ function takes an array of items,
+ * as launcher.h describes, and queues a few kernels that each process the whole array.
  */
 #ifndef PINPIX_BACKEND_CUDA_KERNELS_H
 #define PINPIX_BACKEND_CUDA_KERNELS_H
@@ -74,6 +74,19 @@ cudaError_t launch_steps(const struct gpu_step *host, const struct gpu_step *dev
                          const struct launch_context *context);
 
 cudaError_t load_step_kernels(void);
+
+/* At addresses that kernels can use, which are equally far past a multiple of 16. */
+struct gpu_copy {
+    uint8_t *to;
+    const uint8_t *from;
+    size_t size;
+};
+
+/* The array may lie in mapped host memory, as each block reads only its own item, once. */
+cudaError_t launch_copies(const struct gpu_copy *host, const struct gpu_copy *device,
+                          unsigned count, cudaStream_t stream);
+
+cudaError_t load_copy_kernel(void);
 
 #ifdef __cplusplus
 }

@@ -40,6 +40,7 @@ static bool verify(const struct gpu_memory *m, struct buffer *buffer, struct err
          !GPU_CALL(m, err, cudaHostGetDevicePointer, &device, buffer->data, 0)))
         return false;
     buffer->device = device;
+    buffer->in_place = m->in_place;
     return true;
 }
 
@@ -54,6 +55,7 @@ bool gpu_unregister(const struct gpu_memory *m, struct buffer *buffer)
     struct error ignored;
     choose_device(m, &ignored);
     buffer->device = NULL;
+    buffer->in_place = false;
     return GPU_CALL(m, &ignored, cudaHostUnregister, buffer->data);
 }
 
@@ -114,6 +116,28 @@ static bool allocate_ordinary(const struct gpu_memory *m, struct buffer *buffer,
     return false;
 }
 
+/* It is never write-combined, because that makes reads slow, and codecs read it. */
+static bool pin(const struct gpu_memory *m, void **address, size_t size, struct error *err)
+{
+    return GPU_CALL(m, err, cudaHostAlloc, address, size,
+                    m->has_device_address ? cudaHostAllocMapped : cudaHostAllocDefault);
+}
+
+bool gpu_allocate_pinned(const struct gpu_memory *m, size_t size, struct buffer *buffer,
+                         struct error *err)
+{
+    buffer->capacity = size;
+    return pin(m, (void **)&buffer->data, size, err) &&
+           (!m->has_device_address ||
+            GPU_CALL(m, err, cudaHostGetDevicePointer, (void **)&buffer->device, buffer->data, 0));
+}
+
+void gpu_free_pinned(struct buffer *buffer)
+{
+    if (buffer->data)
+        cudaFreeHost(buffer->data);
+}
+
 bool gpu_allocate(const struct gpu_memory *m, struct buffer *buffer, struct error *err)
 {
     const size_t size = buffer->capacity;
@@ -130,14 +154,11 @@ bool gpu_allocate(const struct gpu_memory *m, struct buffer *buffer, struct erro
     }
     /*
      * Managed memory starts attached to the host. With the default, global attachment, a Jetson's
-     * CPU could not touch it while any kernel runs. Pinned memory is never write-combined, because
-     * that makes reads slow, and codecs read it.
+     * CPU could not touch it while any kernel runs.
      */
-    const bool allocated =
-        m->mode == MODE_MANAGED
-            ? GPU_CALL(m, err, cudaMallocManaged, &address, size, cudaMemAttachHost)
-            : GPU_CALL(m, err, cudaHostAlloc, &address, size,
-                       m->has_device_address ? cudaHostAllocMapped : cudaHostAllocDefault);
+    const bool allocated = m->mode == MODE_MANAGED ? GPU_CALL(m, err, cudaMallocManaged, &address,
+                                                              size, cudaMemAttachHost)
+                                                   : pin(m, &address, size, err);
     if (!allocated)
         return false;
     buffer->data = address;

@@ -16,6 +16,11 @@ struct gpu_memory {
 bool gpu_allocate(const struct gpu_memory *memory, struct buffer *buffer, struct error *err);
 void gpu_release(const struct gpu_memory *memory, struct buffer *buffer);
 
+/* Pinned memory outside the pool, whatever the mode. It is mapped if memory->has_device_address. */
+bool gpu_allocate_pinned(const struct gpu_memory *memory, size_t size, struct buffer *buffer,
+                         struct error *err);
+void gpu_free_pinned(struct buffer *buffer); /* also after a failure, or for a zeroed buffer */
+
 /* Registers memory that the caller owns, and maps it if memory->has_device_address. Failure changes
  * nothing. */
 bool gpu_register(const struct gpu_memory *memory, struct buffer *buffer, struct error *err);

@@ -9,13 +9,15 @@ static size_t append_part(struct chain *chain, size_t size)
 }
 
 /* For a pool buffer, which may be yet to come, the memory mode decides. */
-static bool is_in_place(const struct operand *operand, bool in_this_mode)
+static bool is_in_place(const struct operand *operand, const struct gpu_memory *memory,
+                        bool wherever_mapped)
 {
     const struct buffer *buffer = operand->buffer;
-    if (operand->is_on_device)
-        return true;
-    return operand->has_buffer &&
-           (buffer && buffer->origin != ORIGIN_POOL ? buffer->device != NULL : in_this_mode);
+    if (operand->is_on_device || !operand->has_buffer)
+        return operand->is_on_device;
+    if (buffer && buffer->origin != ORIGIN_POOL)
+        return wherever_mapped ? buffer->device != NULL : buffer->in_place;
+    return wherever_mapped ? memory->has_device_address : memory->in_place;
 }
 
 static void note_use(struct operand *operand, struct byte_range range, const struct operation *op,
@@ -61,14 +63,13 @@ void scratch_lay_out(struct chain *chain, const struct gpu_memory *memory)
         op->first_read = need->read.begin;
         note_use(op->input, need->read, op, need->input_at);
         note_use(op->output, need->written, op, need->output_at);
-        op->input->on_gpu.is_in_place = is_in_place(op->input, memory->in_place);
+        op->input->on_gpu.is_in_place = is_in_place(op->input, memory, false);
         /*
          * Only the GPU knows a file's length, so a copy must wait for that, and then be waited for.
          * To avoid this, an encoder writes straight to the host wherever the buffer is mapped.
          */
         op->output->on_gpu.is_in_place =
-            is_in_place(op->output, op->kind == OPERATION_ENCODE ? memory->has_device_address
-                                                                 : memory->in_place);
+            is_in_place(op->output, memory, op->kind == OPERATION_ENCODE);
         op->output->on_gpu.is_written = true;
     }
 

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 
 #define LONGEST_POLL_MS 1.0
+#define LONGEST_BURST_MS 3.0
 
 #define CALL(...) GPU_CALL(stream->memory, err, __VA_ARGS__)
 #define FOR_CHAINS(c, stream)                                                                      \
@@ -52,15 +53,23 @@ static bool attach_all(struct gpu_stream *stream, unsigned to, struct error *err
 }
 
 /*
- * A thread that sleeps on the GPU wakes about 0.2 ms after the work has ended, which is a fifth of
- * one camera frame's time. So when a chain has the GPU to itself, and the last wait was short, the
- * thread polls. Under load, and on a small GPU, it sleeps.
+ * A thread that sleeps on the GPU wakes about 0.2 ms after the work has ended, which is a third of
+ * one camera frame's time. So if the last wait was short, it polls, but only for a lone request or
+ * a burst, when cores are to spare. Under steady load the GPU never idles, and the thread sleeps.
  */
-static bool poll_if_alone(const struct gpu_stream *stream, double began, struct error *err)
+static bool should_poll(const struct gpu_stream *stream, double began)
+{
+    const struct gpu_activity *activity = stream->activity;
+    const double now = clock_ms();
+    return fmax(stream->last_wait_ms, now - began) < LONGEST_POLL_MS &&
+           now - activity->busy_since < LONGEST_BURST_MS &&
+           activity->busy_streams <= activity->most_polling;
+}
+
+static bool poll_stream(const struct gpu_stream *stream, double began, struct error *err)
 {
     cudaError_t state = cudaErrorNotReady;
-    while (state == cudaErrorNotReady && stream->batch->count == 1 && *stream->busy_streams == 1 &&
-           fmax(stream->last_wait_ms, clock_ms() - began) < LONGEST_POLL_MS)
+    while (state == cudaErrorNotReady && should_poll(stream, began))
         state = cudaStreamQuery(stream->handle);
     return state == cudaErrorNotReady || gpu_check(stream->memory, state, "cudaStreamQuery", err);
 }
@@ -69,7 +78,7 @@ static bool poll_if_alone(const struct gpu_stream *stream, double began, struct 
 static bool wait_for_stream(struct gpu_stream *stream, struct error *err)
 {
     const double began = clock_ms();
-    const bool ok = attach_all(stream, cudaMemAttachHost, err) && poll_if_alone(stream, began, err);
+    const bool ok = attach_all(stream, cudaMemAttachHost, err) && poll_stream(stream, began, err);
     const bool is_done = CALL(cudaStreamSynchronize, stream->handle);
     stream->last_wait_ms = clock_ms() - began;
     return ok && is_done;
@@ -82,15 +91,9 @@ static bool mark_end_of(struct gpu_stream *stream, enum stage stage, struct erro
     return CALL(cudaEventRecord, mark->event, stream->handle);
 }
 
-/*
- * cudaMemcpyBatchAsync() is quicker for many small copies. But with it, an H100 at full load gave
- * a wrong result and an illegal address (driver 580), for a reason that is not known.
- */
-static bool copy(const struct gpu_stream *stream, const void *to, const void *from, size_t size,
-                 struct error *err)
+static bool end_copies(struct gpu_stream *stream, enum stage stage, struct error *err)
 {
-    return !size ||
-           CALL(cudaMemcpyAsync, (void *)to, from, size, cudaMemcpyDefault, stream->handle);
+    return copier_flush(&stream->copier, err) && mark_end_of(stream, stage, err);
 }
 
 static bool is_copied(const struct operand *operand)
@@ -99,30 +102,36 @@ static bool is_copied(const struct operand *operand)
 }
 
 /* Copies a part of an operand to the host if the chain has written it, and else to the device. */
-static bool copy_operand(const struct gpu_stream *stream, const struct chain *chain,
+static bool copy_operand(struct gpu_stream *stream, const struct chain *chain,
                          const struct operand *operand, struct byte_range part, struct error *err)
 {
-    if (!is_copied(operand))
-        return true;
-    const uint8_t *host = operand->bytes.data + part.begin;
-    const uint8_t *device = scratch_address(chain, operand, part.begin);
-    const size_t size = part.end - part.begin;
-    return operand->on_gpu.is_written ? copy(stream, host, device, size, err)
-                                      : copy(stream, device, host, size, err);
+    return !is_copied(operand) ||
+           copier_add(&stream->copier,
+                      operand->on_gpu.is_written ? cudaMemcpyDeviceToHost : cudaMemcpyHostToDevice,
+                      operand->buffer, operand->bytes.data + part.begin,
+                      scratch_address(chain, operand, part.begin), part.end - part.begin, err);
+}
+
+static bool copy_items(struct gpu_stream *stream, enum cudaMemcpyKind direction, size_t size,
+                       struct error *err)
+{
+    return copier_add(&stream->copier, direction, &stream->items, stream->items.data,
+                      stream->device_items, size, err);
 }
 
 /* Tables are copied in every mode: each block reads them, and the GPU may not cache host memory. */
 static bool queue_copies_to_device(struct gpu_stream *stream, struct error *err)
 {
-    bool ok = copy(stream, stream->device_items, stream->items, stream->list.size, err);
+    bool ok = copy_items(stream, cudaMemcpyHostToDevice, stream->list.size, err);
     FOR_CHAINS (c, stream)
-        ok = ok && copy(stream, (*c)->scratch->device, (*c)->tables->data, (*c)->table_size, err);
-    ok = ok && mark_end_of(stream, STAGE_QUEUE, err);
+        ok = ok && copier_add(&stream->copier, cudaMemcpyHostToDevice, (*c)->tables,
+                              (*c)->tables->data, (*c)->scratch->device, (*c)->table_size, err);
+    ok = ok && end_copies(stream, STAGE_QUEUE, err);
     FOR_CHAINS (c, stream)
         FOR_OPERATIONS (op, *c)
             if (ok && fetches_input(*c, op))
                 ok = copy_operand(stream, *c, op->input, op->input->on_gpu.used, err);
-    return ok && mark_end_of(stream, STAGE_H2D, err);
+    return ok && end_copies(stream, STAGE_H2D, err);
 }
 
 static bool queue_kernels(struct gpu_stream *stream, unsigned *launches, struct error *err)
@@ -133,8 +142,9 @@ static bool queue_kernels(struct gpu_stream *stream, unsigned *launches, struct 
         const struct listed_item *first = &list->items[next];
         const struct launcher *launcher = first->launcher;
         const unsigned count = items_in_launch(list, next);
-        const cudaError_t launched = launcher->launch(
-            stream->items + first->offset, stream->device_items + first->offset, count, &context);
+        const cudaError_t launched =
+            launcher->launch(stream->items.data + first->offset,
+                             stream->device_items + first->offset, count, &context);
         if (!gpu_check(stream->memory, launched, launcher->name, err))
             return false;
 
@@ -148,7 +158,7 @@ static bool queue_kernels(struct gpu_stream *stream, unsigned *launches, struct 
 }
 
 /* The bytes between a result's rows must stay as they are. */
-static bool copy_output(const struct gpu_stream *stream, const struct chain *chain,
+static bool copy_output(struct gpu_stream *stream, const struct chain *chain,
                         const struct operation *op, struct error *err)
 {
     const struct operand *output = op->output;
@@ -166,12 +176,12 @@ static bool copy_output(const struct gpu_stream *stream, const struct chain *cha
 /* The size of an encoded file is not known yet, so finish_item() copies that. */
 static bool queue_copies_to_host(struct gpu_stream *stream, struct error *err)
 {
-    bool ok = copy(stream, stream->items, stream->device_items, stream->list.outcome_size, err);
+    bool ok = copy_items(stream, cudaMemcpyDeviceToHost, stream->list.outcome_size, err);
     FOR_CHAINS (c, stream)
         FOR_OPERATIONS (op, *c)
             if (ok && op->kind != OPERATION_ENCODE)
                 ok = copy_output(stream, *c, op, err);
-    return ok && mark_end_of(stream, STAGE_D2H, err);
+    return ok && end_copies(stream, STAGE_D2H, err);
 }
 
 static bool read_times(const struct gpu_stream *stream, double ms[STAGE_COUNT], struct error *err)
@@ -186,31 +196,29 @@ static bool read_times(const struct gpu_stream *stream, double ms[STAGE_COUNT], 
 }
 
 /* Adds a part of an operand to `copied` or to `mapped`. What lies in device memory is neither. */
-static void count_bytes(const struct gpu_stream *stream, const struct operand *operand,
-                        struct byte_range part, uint64_t *copied, uint64_t *mapped)
+static void count_bytes(const struct operand *operand, struct byte_range part, uint64_t *copied,
+                        uint64_t *mapped)
 {
     const struct buffer *buffer = operand->buffer;
     if (!buffer || buffer->origin == ORIGIN_DEVICE || operand->is_on_device)
         return;
     /* On a card, a file that a kernel writes to the host has crossed the bus like any copy. */
-    const bool is_mapped =
-        operand->on_gpu.is_in_place && (stream->memory->in_place || buffer->origin != ORIGIN_POOL);
-    *(is_mapped ? mapped : copied) += part.end - part.begin;
+    *(buffer->in_place ? mapped : copied) += part.end - part.begin;
 }
 
 /* Gives an operation its outcome and its stats. `ms` has the times of the batch as a whole. */
-static bool finish_item(const struct gpu_stream *stream, const struct listed_item *item,
+static bool finish_item(struct gpu_stream *stream, const struct listed_item *item,
                         const double ms[STAGE_COUNT], unsigned launches, struct error *err)
 {
     struct operation *op = item->op;
     struct stats *stats = &op->stats;
     struct byte_range written = op->output->on_gpu.used;
     if (item->launcher->finish)
-        item->launcher->finish(op, stream->items + item->offset, &written);
+        item->launcher->finish(op, stream->items.data + item->offset, &written);
 
     if (!op->input->on_gpu.is_written)
-        count_bytes(stream, op->input, op->input->on_gpu.used, &stats->h2d, &stats->mapped);
-    count_bytes(stream, op->output, written, &stats->d2h, &stats->mapped);
+        count_bytes(op->input, op->input->on_gpu.used, &stats->h2d, &stats->mapped);
+    count_bytes(op->output, written, &stats->d2h, &stats->mapped);
     op->library = op->codec ? op->codec->gpu->name : NULL;
     stats->batch = stream->batch->count;
     stats->launches = launches;
@@ -222,12 +230,13 @@ static bool finish_item(const struct gpu_stream *stream, const struct listed_ite
 
     const double began = clock_ms();
     const bool ok = copy_operand(stream, item->chain, op->output, written, err) &&
+                    copier_flush(&stream->copier, err) &&
                     CALL(cudaStreamSynchronize, stream->handle);
     stats->ms[STAGE_D2H] += clock_ms() - began;
     return ok;
 }
 
-static bool finish_items(const struct gpu_stream *stream, unsigned launches, struct error *err)
+static bool finish_items(struct gpu_stream *stream, unsigned launches, struct error *err)
 {
     double ms[STAGE_COUNT] = {0};
     bool ok = read_times(stream, ms, err);
@@ -241,8 +250,9 @@ static bool run_batch(struct gpu_stream *stream, struct error *err)
     unsigned launches = 0;
     if (!CALL(cudaSetDevice, stream->memory->device))
         return false;
-    items_write(&stream->list, stream->batch, stream->items);
+    items_write(&stream->list, stream->batch, stream->items.data);
     stream->mark_count = 0;
+    copier_reset(&stream->copier);
     if (attach_all(stream, cudaMemAttachSingle, err) && queue_copies_to_device(stream, err) &&
         queue_kernels(stream, &launches, err) && queue_copies_to_host(stream, err) &&
         wait_for_stream(stream, err) && finish_items(stream, launches, err))
@@ -258,21 +268,23 @@ static bool run_batch(struct gpu_stream *stream, struct error *err)
 bool gpu_stream_run(struct gpu_stream *stream, const struct batch *batch, struct error *err)
 {
     stream->batch = batch;
-    ++*stream->busy_streams;
+    if (!stream->activity->busy_streams++)
+        stream->activity->busy_since = clock_ms();
     const bool ok = run_batch(stream, err);
-    --*stream->busy_streams;
+    stream->activity->busy_streams--;
     return ok;
 }
 
 bool gpu_stream_open(struct gpu_stream *stream, const struct gpu_memory *memory,
                      const struct gpu_partition *partition, bool has_priority,
-                     _Atomic unsigned *busy_streams, struct error *err)
+                     struct gpu_activity *activity, struct error *err)
 {
     stream->memory = memory;
     stream->multiprocessors = partition->multiprocessors;
-    stream->busy_streams = busy_streams;
+    stream->activity = activity;
     bool ok = gpu_partition_new_stream(partition, has_priority, &stream->handle, err) &&
-              CALL(cudaHostAlloc, (void **)&stream->items, MAX_ITEM_BYTES, cudaHostAllocDefault) &&
+              copier_open(&stream->copier, memory, stream->handle, err) &&
+              gpu_allocate_pinned(memory, MAX_ITEM_BYTES, &stream->items, err) &&
               CALL(cudaMalloc, (void **)&stream->device_items, MAX_ITEM_BYTES);
     for (size_t i = 0; ok && i < COUNT_OF(stream->marks); i++)
         ok = CALL(cudaEventCreateWithFlags, &stream->marks[i].event, cudaEventDefault);
@@ -285,8 +297,8 @@ void gpu_stream_close(struct gpu_stream *stream)
         cudaEventDestroy(stream->marks[i].event);
     if (stream->device_items)
         cudaFree(stream->device_items);
-    if (stream->items)
-        cudaFreeHost(stream->items);
+    gpu_free_pinned(&stream->items);
+    copier_close(&stream->copier);
     if (stream->handle)
         cudaStreamDestroy(stream->handle);
 }

@@ -5,21 +5,31 @@
 #ifndef PINPIX_BACKEND_CUDA_STREAM_H
 #define PINPIX_BACKEND_CUDA_STREAM_H
 
+#include "backend/cuda/copier.h"
 #include "backend/cuda/items.h"
 #include "backend/cuda/memory.h"
 #include "backend/cuda/partition.h"
+
+/* What all of a GPU's streams share. */
+struct gpu_activity {
+    _Atomic unsigned busy_streams; /* that are running a batch */
+    _Atomic double busy_since;     /* clock_ms() when last there was none */
+    unsigned most_polling;         /* with more busy streams than this, their threads sleep */
+};
 
 struct gpu_stream {
     const struct gpu_memory *memory;
     int multiprocessors;
     cudaStream_t handle;
-    _Atomic unsigned *busy_streams; /* how many of the GPU's streams are running a batch */
+    struct gpu_activity *activity;
     double last_wait_ms;
 
     /* The batch under way. Its items' bytes are in pinned memory, and copied to the device. */
     const struct batch *batch;
     struct item_list list;
-    uint8_t *items, *device_items;
+    struct buffer items;
+    uint8_t *device_items;
+    struct copier copier;
 
     /* An event is recorded at the batch's start, and at the end of each stage that it has. */
     struct mark {
@@ -29,13 +39,10 @@ struct gpu_stream {
     unsigned mark_count;
 };
 
-/*
- * Start with a zeroed stream, and pass the same `busy_streams` for all of a GPU's. Call
- * gpu_stream_close() even if this fails.
- */
+/* Start with a zeroed stream. Call gpu_stream_close() even if this fails. */
 bool gpu_stream_open(struct gpu_stream *stream, const struct gpu_memory *memory,
                      const struct gpu_partition *partition, bool has_priority,
-                     _Atomic unsigned *busy_streams, struct error *err);
+                     struct gpu_activity *activity, struct error *err);
 void gpu_stream_close(struct gpu_stream *stream);
 
 /* As backend_run(). */

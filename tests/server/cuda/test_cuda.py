@@ -93,8 +93,8 @@ def test_a_camera_frame_is_not_copied_before_the_gpu_sees_it(serve, device, mode
     "device, fail",
     [
         ("card", "cudaMalloc:3:2"),
-        ("card", "cudaHostAlloc:4:2"),
-        ("card", "cudaMemcpyAsync:3:999"),
+        ("card", "cudaHostAlloc:6:2"),
+        ("card", "launch_copies:2:999"),
         ("orin", "launch_steps:1:701"),
         ("nano", "cudaStreamAttachMemAsync:5:999"),
         ("nano", "cudaStreamSynchronize:1:999"),
@@ -108,7 +108,7 @@ def test_a_failed_call_costs_one_request(serve, device, fail):
     server.wait_until_idle()
 
 
-@pytest.mark.parametrize("fail", ["launch_steps:1:700", "cudaHostAlloc:4:719"])
+@pytest.mark.parametrize("fail", ["launch_steps:1:700", "cudaHostAlloc:6:719"])
 def test_a_sticky_error_is_answered_and_then_ends_the_process(serve, fail):
     server = serve(double("card", "--workers=1", fail=fail))
     server.process(FRAME, **PARAMS).refused(500, "internal", fail.split(":")[2])
