@@ -40,15 +40,17 @@ def test_the_first_request_allocates_and_the_rest_reuse(small):
         (VGA, {"width": 64, "format": "npy", "dtype": "f32", "antialias": False, **VGA_PARAMS}),
     ]
 
-    def hit(body, params):
+    hits = {}  # by route, since the machine's load can move a request to the other processor
+    for index, (body, params) in list(enumerate(requests)) * 6:
         before = allocations(small)
-        was_hit = small.process(body, **params).stats["pool_hit"]
+        stats = small.process(body, **params).stats
         small.wait_until_idle()
-        assert was_hit == (allocations(small) == before)
-        return was_hit
+        assert stats["pool_hit"] == (allocations(small) == before)
+        route = index, stats["decoder"], stats["encoder"], stats["launches"]
+        hits.setdefault(route, []).append(stats["pool_hit"])
 
-    assert not all([hit(*request) for request in requests])
-    assert all(hit(*request) for request in requests * 3)
+    firsts, later = zip(*((first, rest) for first, *rest in hits.values()))
+    assert not firsts[0] and any(later) and all(map(all, later)), hits
 
 
 def test_a_48_megapixel_photo_and_vga_frames_share_a_small_pool(small):
