@@ -69,10 +69,18 @@ const char *param_value_name(enum param param, int value)
 static void undo_printing(const char *text, char plain[PARAMS_MAX_VALUE + 1])
 {
     for (char last = '\0'; *text; last = *text++)
-        *plain++ = strchr("[]()", *text)                          ? ' '
-                   : *text == ' ' && (last == 'e' || last == 'E') ? '+'
-                                                                  : *text;
+        *plain++ = *text == '[' || *text == ']' || *text == '(' || *text == ')' ? ' '
+                   : *text == ' ' && (last == 'e' || last == 'E')               ? '+'
+                                                                                : *text;
     *plain = '\0';
+}
+
+/* As strtod(), which is slow for the hundreds of small whole numbers in a frame's crops. */
+static double read_decimal(const char *text, char **end)
+{
+    const long whole = strtol(text, end, 10);
+    return (!**end || **end == ',') && whole > 0 && whole < INT32_MAX ? (double)whole
+                                                                      : strtod(text, end);
 }
 
 /*
@@ -88,7 +96,7 @@ static unsigned read_decimals(const char *printed, double *values, unsigned most
         return 0;
     for (unsigned count = 0; count < most;) {
         char *end;
-        values[count++] = strtod(text, &end);
+        values[count++] = read_decimal(text, &end);
         if (end == text)
             return 0;
         text = end + strspn(end, SPACES);

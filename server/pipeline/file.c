@@ -129,6 +129,13 @@ static enum need take_buffers(struct file *f)
     return verdict == MUST_WAIT ? NEEDS_MEMORY : NEEDS_NOTHING;
 }
 
+/* While half of the cores are idle, a wait for one is short, and few files can be in it. */
+static bool keeps_route(const struct file *f, enum need need)
+{
+    return need == NEEDS_NOTHING || route_size(&f->route) <= LARGEST_WAITING_ROUTE ||
+           (need == NEEDS_CPU && present_load(f->job->engine).files_per_core < 0.5);
+}
+
 enum need file_prepare(struct file *f)
 {
     enum need need = NEEDS_NOTHING;
@@ -137,7 +144,7 @@ enum need file_prepare(struct file *f)
     while (need == NEEDS_NOTHING && f->state != FILE_HAS_BUFFERS && !f->error.status)
         if (f->route.request || route_plan(&f->route, &f->request, &f->error))
             need = take_buffers(f);
-    if (need != NEEDS_NOTHING && route_size(&f->route) > LARGEST_WAITING_ROUTE)
+    if (!keeps_route(f, need))
         route_free(&f->route);
     return need;
 }

@@ -11,7 +11,7 @@
 /* About what it costs to read a header and to plan. */
 #define PLANNING_MS 0.1
 
-/* Until it has memory, a file's route is outside the pool. A larger one is dropped for a wait. */
+/* Until it has memory, a route is outside the pool. A larger one is dropped for a long wait. */
 #define LARGEST_WAITING_ROUTE (16 * KIB)
 
 struct file {
