@@ -56,9 +56,18 @@ class Parameters:
 _cached = lru_cache(maxsize=64)(Parameters)
 
 
-def parameters_from(arguments: Mapping[str, Any]) -> Parameters:
+def _from_any(**arguments: Any) -> Parameters:
     return _cached(tuple([(name, frozen) for name, value in arguments.items()
                           if (frozen := _frozen(name, value)) is not None]))
+
+
+_from_plain = lru_cache(maxsize=64, typed=True)(_from_any)
+
+
+def parameters_from(arguments: Mapping[str, Any]) -> Parameters:
+    """Strings and numbers cannot change, so a set of only those is looked up as it is."""
+    is_plain = _PLAIN.issuperset(map(type, arguments.values()))
+    return _from_plain(**arguments) if is_plain else _from_any(**arguments)
 
 
 def query_from(arguments: Mapping[str, Any], common: Mapping[str, Any]) -> bytes:

@@ -99,11 +99,11 @@ def batch_sources_of(handle: Handle, sources: Iterable[Any],
 
 def destination_of(handle: Handle, out: Any) -> Out:
     span: Span | None
-    if is_cpu_tensor(out):
-        out = out.detach().numpy()
+    tensor: Tensor | None
     if isinstance(out, Buffer):
-        span = out._open_span()
-        tensor = Tensor("|u1", (span.size,))
+        span, tensor = out._open_span(), None
+    elif is_cpu_tensor(out):
+        return destination_of(handle, out.detach().numpy())
     elif layout := _layout_of(out):
         span = _span_of_rows(handle, layout) if layout.is_packed else None
         tensor = Tensor(layout.typestr, layout.shape)
@@ -113,7 +113,7 @@ def destination_of(handle: Handle, out: Any) -> Out:
         tensor = Tensor(typestr, view.shape or ())
     if not span or span.size and not span.writable:
         raise Error("misuse", "out must be writable and contiguous")
-    return Out(span, None if tensor.shape == (span.size,) else tensor)
+    return Out(span, None if tensor and tensor.shape == (span.size,) else tensor)
 
 
 def slots_of(handle: Handle, out: Any, count: int) -> tuple[list[Span], Tensor | None]:
