@@ -78,9 +78,13 @@ static void undo_printing(const char *text, char plain[PARAMS_MAX_VALUE + 1])
 /* As strtod(), which is slow for the hundreds of small whole numbers in a frame's crops. */
 static double read_decimal(const char *text, char **end)
 {
-    const long whole = strtol(text, end, 10);
-    return (!**end || **end == ',') && whole > 0 && whole < INT32_MAX ? (double)whole
-                                                                      : strtod(text, end);
+    int whole = 0, digits = 0;
+    while (digits < 9 && text[digits] >= '0' && text[digits] <= '9')
+        whole = 10 * whole + (text[digits++] - '0');
+    if (!digits || (text[digits] && text[digits] != ','))
+        return strtod(text, end);
+    *end = (char *)text + digits;
+    return whole;
 }
 
 /*
