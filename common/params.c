@@ -75,18 +75,6 @@ static void undo_printing(const char *text, char plain[PARAMS_MAX_VALUE + 1])
     *plain = '\0';
 }
 
-/* As strtod(), which is slow for the hundreds of small whole numbers in a frame's crops. */
-static double read_decimal(const char *text, char **end)
-{
-    int whole = 0, digits = 0;
-    while (digits < 9 && text[digits] >= '0' && text[digits] <= '9')
-        whole = 10 * whole + (text[digits++] - '0');
-    if (!digits || (text[digits] && text[digits] != ','))
-        return strtod(text, end);
-    *end = (char *)text + digits;
-    return whole;
-}
-
 /*
  * Reads up to `most` comma-separated decimals, and returns how many, or 0 for any other text.
  * strtod alone would also take hex, "inf" and "nan".
@@ -100,7 +88,7 @@ static unsigned read_decimals(const char *printed, double *values, unsigned most
         return 0;
     for (unsigned count = 0; count < most;) {
         char *end;
-        values[count++] = read_decimal(text, &end);
+        values[count++] = strtod(text, &end);
         if (end == text)
             return 0;
         text = end + strspn(end, SPACES);
