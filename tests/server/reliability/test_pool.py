@@ -49,8 +49,9 @@ def test_the_first_request_allocates_and_the_rest_reuse(small):
         route = index, stats["decoder"], stats["encoder"], stats["launches"]
         hits.setdefault(route, []).append(stats["pool_hit"])
 
-    firsts, later = zip(*((first, rest) for first, *rest in hits.values()))
-    assert not firsts[0] and any(later) and all(map(all, later)), hits
+    very_first = next(iter(hits.values()))[0]
+    repeats = [hit for on_route in hits.values() for hit in on_route[1:]]
+    assert not very_first and repeats and all(repeats), hits
 
 
 def test_a_48_megapixel_photo_and_vga_frames_share_a_small_pool(small):
