@@ -16,7 +16,7 @@ static bool is_in_place(const struct operand *operand, const struct gpu_memory *
     if (operand->is_on_device || !operand->has_buffer)
         return operand->is_on_device;
     if (buffer && buffer->origin != ORIGIN_POOL)
-        return wherever_mapped ? buffer->device != NULL : buffer->in_place;
+        return buffer->in_place;
     return wherever_mapped ? memory->has_device_address : memory->in_place;
 }
 
