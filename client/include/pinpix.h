@@ -108,6 +108,12 @@ void pinpix_client_set_connect_timeout_ms(pinpix_client *client, uint32_t ms);
  */
 void pinpix_client_set_busy_retries(pinpix_client *client, uint32_t count);
 
+/*
+ * Sets whether a result's stats are parsed (default true). If not, pinpix_stats has only `json` and
+ * `bytes_sent`. That saves some microseconds a result, which counts for thumbnails.
+ */
+void pinpix_client_set_parse_stats(pinpix_client *client, bool parse);
+
 /* ---- Parameters ---- */
 
 typedef enum pinpix_fit {
@@ -525,8 +531,8 @@ pinpix_status pinpix_many_wait(pinpix_many *many, int timeout_ms, size_t *ended)
 
 /*
  * The result of a source that the latest pinpix_many_wait() added to `*ended`, or else NULL. It is
- * valid until the next wait. To save time its stats are not parsed: they have only `json`,
- * `bytes_sent`, and as `bytes_host_copied` what the library copied, which `json` does not count.
+ * valid until the next wait. What the library copied is added to its `bytes_host_copied`, but not
+ * to its `json`.
  */
 const pinpix_result *pinpix_many_result(const pinpix_many *many, size_t index);
 

@@ -42,6 +42,7 @@ pinpix_client *pinpix_client_new(const char *address)
         .timeout_ms = 120000,
         .connect_timeout_ms = 10000,
         .busy_retries = 5,
+        .parses_stats = true,
         .http_sockets = -1,
         .frame_socket = {.fd = -1, .received_fd = -1, .unsent_fd = -1},
     };
@@ -127,4 +128,9 @@ void pinpix_client_set_connect_timeout_ms(pinpix_client *client, uint32_t ms)
 void pinpix_client_set_busy_retries(pinpix_client *client, uint32_t count)
 {
     client->busy_retries = count;
+}
+
+void pinpix_client_set_parse_stats(pinpix_client *client, bool parse)
+{
+    client->parses_stats = parse;
 }

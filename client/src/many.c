@@ -191,7 +191,7 @@ static void collect(pinpix_many *many)
         many->bytes_in_flight -= item->size;
         if (item->staged_end) {
             many->staging.tail = item->staged_end;
-            request->results->stats.bytes_host_copied = item->size;
+            request->results->stats.bytes_host_copied += item->size;
         }
     }
 }

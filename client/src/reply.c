@@ -84,12 +84,11 @@ static bool find_in_target(const struct buffer_range *target, struct result_data
 
 static void read_single(pinpix_request *request)
 {
-    struct reply *reply = &request->reply;
+    const struct reply *reply = &request->reply;
     struct result_data *data = request->results;
     pinpix_result *result = &data->result;
-    if (request->is_one_of_many
-            ? !reply_json_skim_stats(&reply->json, data)
-            : !reply_json_read_stats(dynbuf_text(&reply->json), reply->json.size, data)) {
+    if (!reply_json_read_stats(request->client, dynbuf_text(&reply->json), reply->json.size,
+                               data)) {
         fail_bad_reply(request, "it has no valid stats");
         return;
     }
@@ -116,7 +115,8 @@ static void read_single(pinpix_request *request)
 }
 
 /* Reads one part of a batch's reply: from the CRLF after a delimiter to the next delimiter. */
-static bool read_part(char *at, const char *end, struct result_data *data)
+static bool read_part(const pinpix_client *client, char *at, const char *end,
+                      struct result_data *data)
 {
     char *body = memmem(at, end - at, "\r\n\r\n", 4);
     if (!body)
@@ -130,7 +130,7 @@ static bool read_part(char *at, const char *end, struct result_data *data)
     const size_t size = end - body;
     if (!stats.data)
         return reply_json_read_error(body, size, 500, &data->failure);
-    if (!reply_json_read_stats((const char *)stats.data, stats.size, data))
+    if (!reply_json_read_stats(client, (const char *)stats.data, stats.size, data))
         return false;
 
     /* A tensor must be aligned, so move the body back over its header, which has been read. */
@@ -161,7 +161,7 @@ static bool read_form(pinpix_request *request)
     at += length - 2;
     for (size_t i = 0; i < request->result_count; i++) {
         char *next = memmem(at, end - at, delimiter, length);
-        if (!next || !read_part(at, next, &request->results[i]))
+        if (!next || !read_part(request->client, at, next, &request->results[i]))
             return false;
         at = next + length;
     }
@@ -193,7 +193,7 @@ static bool read_lines(pinpix_request *request)
         const char *end = strchr(line, '\n');
         if (!end)
             return false;
-        if (!reply_json_read_stats(line, end - line, data)) {
+        if (!reply_json_read_stats(request->client, line, end - line, data)) {
             if (!reply_json_read_error(line, end - line, 500, &data->failure))
                 return false;
         } else if (!(target->buffer ? find_in_target(target, data)

@@ -117,31 +117,27 @@ static void read_stats(const json_t *json, struct result_data *data)
     read_warnings(json_object_get(json, "warnings"), data);
 }
 
-bool reply_json_read_stats(const char *text, size_t size, struct result_data *data)
+/* No string can hold the key with its quotes, as they would be escaped there. */
+static bool find_bytes_sent(pinpix_stats *stats)
+{
+    static const char key[] = "\"sent\":";
+    const char *sent = strstr(stats->json, key);
+    stats->bytes_sent = sent ? strtoull(sent + strlen(key), NULL, 10) : 0;
+    return sent;
+}
+
+bool reply_json_read_stats(const pinpix_client *client, const char *text, size_t size,
+                           struct result_data *data)
 {
     while (size && text[size - 1] == '\n')
         size--;
 
     /* Store the text in the tree under the unused key "", so that both are freed together. */
-    json_t *json = data->json = load(text, size);
+    json_t *json = data->json = client->parses_stats ? load(text, size) : json_object();
     if (json_object_set_new(json, "", json_stringn_nocheck(text, size)) != 0)
         return false;
     read_stats(json, data);
-    return *data->stats.format;
-}
-
-/* No string can hold the key with its quotes, as they would be escaped there. */
-bool reply_json_skim_stats(struct dynbuf *text, struct result_data *data)
-{
-    static const char key[] = "\"sent\":";
-    const char *sent = strstr(dynbuf_text(text), key);
-    if (!sent)
-        return false;
-    text->data[strcspn(text->data, "\n")] = '\0';
-    read_stats(NULL, data);
-    data->stats.json = text->data;
-    data->stats.bytes_sent = strtoull(sent + strlen(key), NULL, 10);
-    return true;
+    return client->parses_stats ? *data->stats.format : find_bytes_sent(&data->stats);
 }
 
 bool reply_json_read_image_info(const char *text, json_t **json, pinpix_image_info *info)

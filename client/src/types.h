@@ -146,6 +146,7 @@ struct pinpix_client {
     char *address; /* unix:PATH, or a URL without a trailing slash */
     char *token, *ca_file, *frame_socket_path;
     uint32_t timeout_ms, connect_timeout_ms, busy_retries;
+    bool parses_stats;
     struct failure failure; /* for pinpix_client_error() */
 
     TAILQ_HEAD(, pinpix_request) requests[REQUEST_STATE_COUNT];

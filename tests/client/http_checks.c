@@ -213,6 +213,32 @@ static void batch(char **files)
     CHECK(!pinpix_request_result(request, 2 * count) && pinpix_request_status(request) == status);
 }
 
+static void check_stats(const pinpix_result *result, bool are_parsed)
+{
+    OK(result->status);
+    CHECK(result->size && result->stats->bytes_sent == result->size);
+    CHECK(strstr(result->stats->json, "\"backend\"") && !*result->stats->backend == !are_parsed);
+}
+
+static void parse_stats(char **arguments)
+{
+    OK(pinpix_input_file(request, arguments[0]));
+    for (int parse = 1; parse >= 0; parse--) {
+        pinpix_client_set_parse_stats(client, parse);
+        OK(pinpix_process(request, params));
+        check_stats(result_of(request, 0), parse);
+        OK(pinpix_batch(request, (pinpix_params *[]){params, NULL}, 2));
+        check_stats(result_of(request, 1), parse);
+
+        const void *path = arguments[0];
+        size_t size = PINPIX_PATH, ended;
+        pinpix_many *many = pinpix_many_new(client, params, 1, &path, &size, NULL, NULL, 0);
+        OK(pinpix_many_wait(many, -1, &ended));
+        check_stats(pinpix_many_result(many, 0), parse);
+        pinpix_many_free(many);
+    }
+}
+
 static void info_and_status(char **arguments)
 {
     const pinpix_image_info *i;
@@ -340,6 +366,7 @@ const struct scenario http_scenarios[] = {
     {"bad_values", bad_values},
     {"own_memory", own_memory},
     {"batch", batch},
+    {"parse_stats", parse_stats},
     {"info_and_status", info_and_status},
     {"many_in_flight", many_in_flight},
     {"polling", polling},

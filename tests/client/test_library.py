@@ -105,7 +105,9 @@ def test_warps(server, photo):
     assert body(result) == expected(server, photo, warp=warp, background="01020380", **params)
 
 
-@pytest.mark.parametrize("scenario", "bad_values own_memory many_in_flight misuse threads".split())
+@pytest.mark.parametrize(
+    "scenario", "bad_values own_memory parse_stats many_in_flight misuse threads".split()
+)
 def test_scenarios_that_check_themselves(server, photo, scenario):
     assert check(server.url, scenario, photo, server.url) == []
 

@@ -42,6 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static pinpix_client *client;
     client = client ? client : quiet_client();
+    pinpix_client_set_parse_stats(client, size % 4);
 
     int ends[2];
     const int memfd = memfd_create("fuzz", 0);

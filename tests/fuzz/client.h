@@ -30,7 +30,8 @@ static inline void check_result(const pinpix_result *result)
     const pinpix_stats *stats = result->stats;
     if (!stats)
         return;
-    REQUIRE(*stats->format && (size_t)stats->rank <= COUNT_OF(stats->shape));
+    REQUIRE((*stats->format || strstr(stats->json, "\"sent\":")) &&
+            (size_t)stats->rank <= COUNT_OF(stats->shape));
     sink += strlen(stats->json) + strlen(stats->backend) + strlen(stats->dtype);
 }
 

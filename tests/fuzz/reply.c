@@ -48,6 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct bytes rest = {data, size};
     const unsigned choice = take_byte(&rest);
+    pinpix_client_set_parse_stats(client, choice < 128);
     char destination[DESTINATION_SIZE];
     pinpix_request *request = pinpix_request_new(client, NULL);
     event_loop_prepare(request, (enum call)(choice % 4));

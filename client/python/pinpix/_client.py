@@ -73,6 +73,7 @@ class Client:
         lib.client_set_timeout_ms(pointer, 0 if timeout is None else _milliseconds(timeout))
         lib.client_set_connect_timeout_ms(pointer, _milliseconds(connect_timeout))
         lib.client_set_busy_retries(pointer, min(max(busy_retries, 0), _UINT32_MAX))
+        lib.client_set_parse_stats(pointer, False)  # Result does that, if it is asked
         self._dispatcher: Dispatcher | None = Dispatcher(handle)
         self._thread = ThreadPoolExecutor(1, "pinpix")  # it starts at the first submit_many()
         self._manys: weakref.WeakSet[Many] = weakref.WeakSet()

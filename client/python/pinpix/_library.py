@@ -87,6 +87,7 @@ _QUICK: Dict[str, Tuple[Any, ...]] = {
     "client_set_timeout_ms": (None, c_void_p, c_uint32),
     "client_set_connect_timeout_ms": (None, c_void_p, c_uint32),
     "client_set_busy_retries": (None, c_void_p, c_uint32),
+    "client_set_parse_stats": (None, c_void_p, c_bool),
     "params_new": (c_void_p,),
     "params_free": (None, c_void_p),
     "set_text": (None, c_void_p, c_char_p, c_char_p),

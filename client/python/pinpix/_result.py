@@ -21,11 +21,8 @@ class Result:
     _parsed_stats: dict[str, Any] | None = None
 
     def __init__(self, result: CResult | Error, destination: Span | None = None,
-                 copied: int | None = None) -> None:
-        """`copied` counts the bytes that the client copied, which the server cannot know.
-
-        If it is None, the library gives it, as it does for pinpix_many_result().
-        """
+                 copied: int = 0) -> None:
+        """`copied` counts the bytes that this package copied, which the server cannot know."""
         if isinstance(result, Error):
             self.error = result.fresh()
             return
@@ -35,7 +32,7 @@ class Result:
             return
         stats = result.stats[0]
         self._json: bytes = stats.json
-        self._copied: int = stats.bytes_host_copied if copied is None else copied
+        self._copied: int = copied + stats.bytes_host_copied  # unparsed, only the library's own
         # The library's memory goes with its request, so a result in it is moved out.
         self._span = destination or span_of_bytearray(
             bytearray(Span(result.data, self.size, False, None).view()))
