@@ -195,9 +195,11 @@ static bool read_binary(const struct header *h, struct decoding *d, struct error
     if (h->data.size < gap + size)
         return codec_truncated("PNM", err);
 
-    /* As words or with a window, grey and alpha are not treated alike, and so are read apart. */
+    /* Grey and alpha are read apart if they are not treated alike. Else a row is one run. */
+    const size_t kept = format_channels(d->view.layout.format);
     const bool as_words = d->view.layout.format == PIXEL_GRAY16;
-    const size_t step = as_words || d->decode->window.span ? h->channels : 1;
+    const size_t step = kept < h->channels || d->decode->window.span ? h->channels : 1;
+    const size_t runs = MIN(step, kept);
     const struct levels color = decode_levels(d->decode, h->levels);
     for (size_t y = 0; y < h->height && !is_cancelled(d->cancelled); y++) {
         uint8_t *row = view_row(&d->view, 0, y);
@@ -207,8 +209,8 @@ static bool read_binary(const struct header *h, struct decoding *d, struct error
         if (as_words)
             samples_read_words(from, step == 2 ? from + 1 : NULL, d->decode, row, h->width);
         else
-            for (size_t c = 0; c < step; c++)
-                samples_read(&from[c], row + c, step, count / step);
+            for (size_t c = 0; c < runs; c++)
+                samples_read(&from[c], row + c, runs, count / step);
         for (size_t i = 0; h->is_bitmap && i < count; i++)
             row[i] ^= 255;
     }

@@ -56,8 +56,8 @@ struct decode pick_decode(const struct source *source, unsigned choice)
                                .shrink = shrink};
     }
     if (kind == 2 && (source->has_palette || source->levels.black != source->levels.white)) {
-        const enum pixel_format format = source->bit_depth > 8 ? PIXEL_GRAY16 : PIXEL_GRAY;
-        return (struct decode){layout_tight(format, width, height, 0),
+        const bool as_words = source->bit_depth > 8 && choice / 24 % 2;
+        return (struct decode){layout_tight(as_words ? PIXEL_GRAY16 : PIXEL_GRAY, width, height, 0),
                                .shrink = 1,
                                .as_indices = source->has_palette,
                                .drops_alpha = source->pixels == PIXEL_GRAY_ALPHA,

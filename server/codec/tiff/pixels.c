@@ -141,7 +141,8 @@ static void convert_row(const struct reader *r, const uint8_t *row, uint8_t *to,
             samples_read_words(&first, page->has_alpha ? &alphas : NULL, r->decode, to, count);
         return;
     }
-    if (page->is_in_order && !r->decode->window.span) { /* the row is one run of samples */
+    if (page->is_in_order && r->channels == page->samples && !r->decode->window.span) {
+        /* The row is one run of samples. */
         struct samples all = channel_samples(r, row, 0, 0);
         all.step = 1;
         samples_read(&all, to, 1, count * r->channels);
@@ -149,7 +150,7 @@ static void convert_row(const struct reader *r, const uint8_t *row, uint8_t *to,
     }
     for (size_t x = 0; x < count; x += PIXELS_AT_ONCE)
         convert_colors(r, row, x, to + x * r->channels, MIN(PIXELS_AT_ONCE, count - x));
-    if (page->has_alpha) {
+    if (format_has_alpha(r->view->layout.format)) {
         const struct samples alphas = channel_samples(r, row, 0, page->color_samples);
         samples_read(&alphas, to + r->channels - 1, r->channels, count);
     }

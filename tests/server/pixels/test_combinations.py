@@ -4,6 +4,7 @@ import json
 import random
 
 import cv2
+import deep_files
 import numpy as np
 import reference as ref
 from forms import batch, parts_of
@@ -19,6 +20,8 @@ SOURCES = [
     (cv2.imencode(".png", DEPTH)[1].tobytes(), {}),
     (save(Image.fromarray(ref.noise(30, 20)).quantize(9), "PNG", transparency=1), {}),
     (save(Image.fromarray((DEPTH % 9).astype(np.uint8)), "PNG", transparency=1), {}),
+    (deep_files.pam(np.dstack([DEPTH, DEPTH * 16])), {}),
+    (deep_files.tiff(np.dstack([DEPTH, DEPTH * 16])), {}),
     as_frame(DEPTH, "rggb16"),
     (ref.noise(32, 36, 1).tobytes(), dict(src_format="nv12", src_width=32, src_height=24)),
 ]
@@ -35,7 +38,8 @@ CHOICES = [
      + [dict(format="raw", color="nv12"), dict(format="raw", color="i420", stride=128)]
      + [dict(format="npy", dtype=name) for name in ("u16", "f16", "f32")]),
     (0.1, [dict(color=name) for name in ("gray", "rgb", "rgba")]),
-    (0.1, [dict(palette="index"), dict(bit_depth=16), dict(src_window=(0, 4095))]),
+    (0.1, [dict(palette="index"), dict(bit_depth=16), dict(src_window=(0, 4095)),
+           dict(palette="index", src_window=(0, 4095))]),
     (0.05, [dict(preset=name) for name in ("clip", "qwen-vl")]),
     (0.2, [lens_for(40, 30)]),
     (0.3, [dict(filter="nearest"), dict(rotate=90), dict(background="transparent"),

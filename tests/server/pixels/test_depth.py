@@ -156,6 +156,8 @@ def test_alpha_costs_no_bits(server, file, alpha):
     assert np.abs(loaded(png) - exact).max() <= 0.5001
     assert np.abs(floats.pixels()[..., 0] * 65535 - exact).max() <= 0.51
     assert server.process(file, format="png").image().mode == "LA"
+    windowed = dict(palette="index", src_window=(0, 8000), format="raw")
+    assert server.process(file, **windowed).ok().body == server.process(PNG, **windowed).ok().body
 
 
 def test_a_window_comes_before_the_background(server):
