@@ -6,7 +6,10 @@ $(T)/failing-malloc.so: tests/server/reliability/failing_malloc.c
 $(T)/slow-disk.so: tests/server/reliability/slow_disk.c
 	$(call say,CC)$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O2 -fPIC -shared -o $@ $<
 
-test-programs: $(T)/failing-malloc.so $(T)/slow-disk.so
+$(T)/fake-dma-bufs.so: tests/server/frame_socket/fake_dma_bufs.c tests/v4l2/preload.h
+	$(call say,CC)$(CC) -std=c11 -D_GNU_SOURCE -Itests $(WARNINGS) -O2 -fPIC -shared -o $@ $< -ldl
+
+test-programs: $(PRELOADS)
 
 soak:
 	@deploy/install-deps.sh test

@@ -181,7 +181,8 @@ endif
 SERVER_TARGETS ?= cpu card
 test-server: $(SERVER_TARGETS:%=server-on-%)
 
-server-on-%: $(SERVERS) $(T)/failing-malloc.so $(T)/slow-disk.so FORCE
+PRELOADS := $(T)/failing-malloc.so $(T)/slow-disk.so $(T)/fake-dma-bufs.so
+server-on-%: $(SERVERS) $(PRELOADS) FORCE
 	tests/pytest.sh tests/server $(if $(filter cpu,$*),--target=cpu,--target=double:$* -m "not cpu_only")
 
 test-client: test-programs

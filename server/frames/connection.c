@@ -129,14 +129,18 @@ static bool follows_cancelled_job(const struct frame_job *f)
     return false;
 }
 
-/* Submits it if its turn at its buffers has come, as it has at once for most. */
+/*
+ * Submits it if its turn at its buffers has come, as it has at once for most. It joins the queue
+ * for dma-bufs on arrival, so it only ever waits for older jobs, and no two wait for each other.
+ */
 static void try_to_submit(struct connection *c, struct frame_job *f)
 {
-    if (!f->awaits_turn || (c->has_cancelled && follows_cancelled_job(f)))
+    if (!f->awaits_turn)
         return;
-    f->awaits_turn = !dma_turn_ask(&f->turn, c->inbox.fd);
+    f->awaits_turn =
+        !dma_turn_ask(&f->turn, c->inbox.fd) || (c->has_cancelled && follows_cancelled_job(f));
     if (f->awaits_turn)
-        c->wire.is_in_the_way = true;
+        c->wire.is_in_the_way |= f->turn.queued;
     else if (dma_turn_begin(&f->turn, &f->job.error))
         job_submit(&f->job);
     else
@@ -160,8 +164,8 @@ static bool wait_for_client(struct connection *c, short events)
         hang_up(c);
     if (ready[1].revents) {
         inbox_handle_all(&c->inbox);
+        flush_replies(c); /* first, since a turn may wait for a dma-buf's device */
         submit_jobs(c);
-        flush_replies(c);
     }
 
     const struct error *forced_answer = c->engine->forced_answer;

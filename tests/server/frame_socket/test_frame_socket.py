@@ -12,7 +12,7 @@ import pytest
 from frame_client import (BATCH, BODY, CANCEL, HELLO, LAYOUT, NOWHERE, PARAMS, PROCESS, RELEASE,
                           VERSION, Client, assert_refused)
 from frames import Frame
-from harness import PATIENCE, query, wait_until
+from harness import BUILD, PATIENCE, is_sanitized, query, wait_until
 from long_jobs import crop_params, large_png, wait_for_load
 
 cpu_only = pytest.mark.cpu_only
@@ -168,6 +168,25 @@ def test_a_cancelled_request_ends_before_its_destination_is_used_again(start, tm
     client.send(PROCESS, "format=raw", tag=2, source=quick, target=target)
     replies = client.receive(), client.receive()
     assert [(reply["tag"], reply["status"]) for reply in replies] == [(1, 503), (2, 200)]
+    client.close()
+
+
+@cpu_only
+def test_requests_behind_a_cancelled_one_get_a_dma_buf_in_order(start, target, tmp_path):
+    library = BUILD / "tests" / "fake-dma-bufs.so"
+    if not library.exists() or is_sanitized(target):
+        pytest.skip("this needs fake-dma-bufs.so, and a server without sanitizers")
+    server = start(f"--frame-socket={tmp_path}/s", env={"LD_PRELOAD": str(library)})
+    client = Client(tmp_path / "s")
+    slow, quick = client.share(large_png())[0], client.share(b"P5 1 1 255 x")[0]
+    result = client.allocate(256 * 64 * 64 * 4)["number"]
+    client.send(PROCESS, query(**crop_params()), tag=1, source=slow, target=result)
+    wait_for_load(server, running=1)
+    client.send(CANCEL, tag=1)
+    for tag in (2, 3, 4):
+        client.send(PROCESS, "format=raw", tag=tag, source=quick, target=result)
+    client.send(CANCEL, tag=2)
+    assert [client.receive()["tag"] for _ in range(4)] == [1, 2, 3, 4]
     client.close()
 
 
