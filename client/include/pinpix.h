@@ -372,7 +372,7 @@ void *pinpix_request_user(const pinpix_request *request);
  *
  * Both functions abandon a request that is in flight, and the library stops using your memory at
  * once. The server stops it soon, and until then may still write to a shared destination, but never
- * over the result of a later request of this client. The same is true after PINPIX_TIMEOUT.
+ * over a later request's result in the same pinpix_buffer. The same is true after PINPIX_TIMEOUT.
  */
 void pinpix_request_reset(pinpix_request *request);
 void pinpix_request_free(pinpix_request *request);

@@ -47,15 +47,24 @@ static double next_timer(const pinpix_client *client)
     return due;
 }
 
-/* Keeps pinpix_client_fd() true. Call it after any change, before returning to the program. */
-static void update_notifier(pinpix_client *client)
+static void set_notifier(pinpix_client *client, bool has_work)
 {
     if (!client->notifier.open)
         return;
     struct pollfd sockets[TRANSPORT_COUNT];
     list_sockets(client, sockets);
-    const bool any_done = !TAILQ_EMPTY(&client->requests[REQUEST_DONE]);
-    notifier_set(&client->notifier, sockets, any_done ? 0 : next_timer(client));
+    notifier_set(&client->notifier, sockets, has_work ? 0 : next_timer(client));
+}
+
+/* Keeps pinpix_client_fd() true. Call it after any change, before returning to the program. */
+static void update_notifier(pinpix_client *client)
+{
+    set_notifier(client, !TAILQ_EMPTY(&client->requests[REQUEST_DONE]));
+}
+
+void event_loop_notify(pinpix_client *client)
+{
+    set_notifier(client, true);
 }
 
 void event_loop_prepare(pinpix_request *request, enum call call)

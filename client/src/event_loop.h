@@ -27,6 +27,9 @@ double event_loop_limit(int timeout_ms);
  */
 bool event_loop_step(pinpix_client *client, bool may_sleep, double limit);
 
+/* Makes pinpix_client_fd() readable, until the loop next runs. */
+void event_loop_notify(pinpix_client *client);
+
 /* Abandons the request if it is in flight, and makes it idle. */
 void event_loop_cancel(pinpix_request *request);
 

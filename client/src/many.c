@@ -201,14 +201,16 @@ pinpix_status pinpix_many_wait(pinpix_many *many, int timeout_ms, size_t *ended)
     const double limit = event_loop_limit(timeout_ms);
     free_requests(many, many->ended);
     collect(many);
-    for (bool goes_on = true; goes_on && many->ended < many->count && !many->failure.status;) {
+    bool has_time = true, was_at_work = false;
+    while (has_time && many->ended < many->count && !many->failure.status) {
         const bool has_started = start_group(many);
-        const bool was_at_work = many->ended < many->started;
-        goes_on = event_loop_step(many->client, !has_started, limit);
+        was_at_work = many->ended < many->started;
+        has_time = event_loop_step(many->client, !has_started, limit);
         collect(many);
-        /* With nothing in flight, pinpix_client_fd() would never ask for the next call. */
-        goes_on |= was_at_work && many->ended == many->started;
     }
+    /* With nothing in flight, no reply would make pinpix_client_fd() ask for the next call. */
+    if (was_at_work && many->ended == many->started && many->ended < many->count)
+        event_loop_notify(many->client);
     *ended = many->ended;
     if (many->failure.status)
         many->client->failure = many->failure;

@@ -124,10 +124,12 @@ static void many_by_descriptor(char **arguments)
         sizes[i] = PINPIX_PATH;
     }
     pinpix_many *many = pinpix_many_new(client, params, COUNT, paths, sizes, NULL, NULL, 0);
-    for (OK(pinpix_many_wait(many, 0, &ended)); ended < COUNT;
-         OK(pinpix_many_wait(many, 0, &ended))) {
+    OK(pinpix_many_wait(many, 0, &ended));
+    CHECK(ended < MISSING); /* the timeout holds for sources that fail at once, too */
+    while (ended < COUNT) {
         CHECK(poll(&(struct pollfd){fd, POLLIN, 0}, 1, PATIENCE_MS) == 1);
         usleep(50000);
+        OK(pinpix_many_wait(many, 0, &ended));
     }
     OK(pinpix_many_result(many, COUNT - 1)->status);
     pinpix_many_free(many);
