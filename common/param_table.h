@@ -50,8 +50,8 @@ PARAM(PARAM_COLOR, color, TYPE_CHOICE, DEFAULT(COLOR_AUTO),
 
 PARAM(PARAM_BACKGROUND, background, TYPE_COLOR, DEFAULT(0xffffff),
       .playground = {"Output", 4},
-      .description = "RRGGBB, RGB or RRGGBBAA in hex, or transparent. For padding, and for flattening "
-                     "alpha.")
+      .description = "RRGGBB, RGB or RRGGBBAA in hex, levels such as 255,128,0, or transparent. For "
+                     "padding, and for flattening alpha.")
 
 PARAM(PARAM_ORIENT, orient, TYPE_BOOLEAN, DEFAULT(true),
       .playground = {"Crop and turn", 2},

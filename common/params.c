@@ -2,6 +2,7 @@
 #include "common/params.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -137,19 +138,44 @@ static bool parse_integer(const struct param_spec *spec, const char *text, void 
     return true;
 }
 
+/* Writes R,G,B or R,G,B,A in hex. Returns false for any other text. */
+static bool levels_as_hex(const char *text, char hex[sizeof "RRGGBBAA"])
+{
+    struct numbers levels;
+    if (!read_numbers(text, &levels) || levels.count < 3 || levels.count > 4 || !all_whole(&levels))
+        return false;
+    for (size_t i = 0; i < levels.count; i++) {
+        if (levels.at[i] < 0 || levels.at[i] > UINT8_MAX)
+            return false;
+        snprintf(hex + 2 * i, sizeof "RR", "%02x", (uint8_t)levels.at[i]);
+    }
+    return true;
+}
+
 static bool parse_color(const struct param_spec *spec, const char *text, void *field,
                         struct error *err)
 {
-    /* White, as the default is, for the formats that have no alpha. */
-    const char *digits = strcasecmp(text, "transparent") == 0 ? "ffffff00" : text + (*text == '#');
+    char hex[sizeof "RRGGBBAA"];
+    /* Transparent is white, as the default is, for the formats that have no alpha. */
+    const char *digits = strcasecmp(text, "transparent") == 0 ? "ffffff00"
+                         : levels_as_hex(text, hex)           ? hex
+                                                              : text + (*text == '#');
     const size_t count = strspn(digits, "0123456789abcdefABCDEF");
     if (!*text)
         return FAIL(err, STATUS_BAD_PARAMETER,
                     "%s is empty; a # ends a URL, so leave it out or write %%23", spec->name);
     if (digits[count] || (count != 3 && count != 6 && count != 8))
         return FAIL(err, STATUS_BAD_PARAMETER,
-                    "%s must be hex digits (RGB, RRGGBB or RRGGBBAA) or transparent, got '%.40s'",
+                    "%s must be hex digits (RGB, RRGGBB or RRGGBBAA), levels such as 255,128,0, or "
+                    "transparent, got '%.40s'",
                     spec->name, text);
+
+    /* 111 and 222 are common greys in hex. */
+    const long level = count == 3 ? strtol(text, NULL, 10) : 0;
+    if (level >= 100 && level <= UINT8_MAX && level % 111)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "%s=%ld is ambiguous: write %ld,%ld,%ld for that grey, or six hex digits",
+                    spec->name, level, level, level, level);
 
     uint32_t value = strtoul(digits, NULL, 16);
     if (count == 3)

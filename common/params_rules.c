@@ -46,6 +46,11 @@ static enum param size_conflict(const struct params *p, struct error *err)
         return CONFLICT(PARAM_FIT, "fit contradicts short_side: give only one of them");
     if (p->short_side && !p->width != !p->height)
         return CONFLICT(PARAM_SHORT_SIDE, "short_side needs both width and height, or neither");
+    if (p->short_side && !params_has(p, PARAM_SHORT_SIDE) &&
+        p->short_side < MIN(p->width, p->height))
+        return CONFLICT(PARAM_SHORT_SIDE,
+                        "the preset's short_side of %d cannot fill %dx%d: give the model's own",
+                        p->short_side, p->width, p->height);
     if (p->fit != FIT_INSIDE && !(p->width && p->height))
         return CONFLICT(PARAM_FIT, "fit=%s needs both width and height", fit);
     if (!p->enlarge && p->fit == FIT_FILL)
@@ -244,6 +249,18 @@ static enum param mean_scale_conflict(const struct params *p, struct error *err)
         divided);
 }
 
+/* A std of 2 or 4 may be meant, to narrow the range. One such as 58 or 255 is in levels. */
+static enum param std_scale_conflict(const struct params *p, struct error *err)
+{
+    const double most = largest(&p->std);
+    if (most <= 16 || most > UINT8_MAX)
+        return NO_CONFLICT;
+    return CONFLICT(PARAM_STD,
+                    "a std of %g looks like levels, but std is on the scale of 0 to 1: divide it "
+                    "by 255",
+                    most);
+}
+
 static enum param frame_conflict(const struct params *p, struct error *err)
 {
     if (p->src_format && !(p->src_width && p->src_height))
@@ -334,6 +351,7 @@ static const struct rule {
     {dtype_conflict, {[PARAM_DTYPE] = true}},
     {mean_std_conflict, {false}},
     {mean_scale_conflict, {false}},
+    {std_scale_conflict, {false}},
     {frame_conflict, {false}},
     {window_conflict, {false}},
     {gains_conflict, {false}},

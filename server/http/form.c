@@ -20,7 +20,9 @@ static bool take_part(struct request *request, const struct part *part, struct e
     struct job *job = &request->job;
     const bool batch = request->endpoint->is_batch;
 
-    if (batch && strcmp(part->name, "outputs") == 0) {
+    if (strcmp(part->name, "outputs") == 0) {
+        if (!batch)
+            return FAIL(err, STATUS_BAD_PARAMETER, "outputs is only for /v1/batch");
         if (job->parsed_outputs)
             return FAIL(err, STATUS_BAD_PARAMETER, "outputs is given more than once");
         return outputs_parse(part->content, &request->query, &job->parsed_outputs,

@@ -52,7 +52,8 @@ static json_t *schema_of(const struct param_spec *spec)
         return one_of(spec->choices);
     case TYPE_COLOR:
         return json_pack("{ss ss}", "type", "string", "pattern",
-                         "^(#?([0-9A-Fa-f]{3}|[0-9A-Fa-f]{6}|[0-9A-Fa-f]{8})|transparent)$");
+                         "^(#?([0-9A-Fa-f]{3}|[0-9A-Fa-f]{6}|[0-9A-Fa-f]{8})|transparent|"
+                         "[0-9]+(,[0-9]+){2,3})$");
     case TYPE_NUMBERS:
         return list_of(ranged("number", spec), (int)param_most_numbers(spec));
     case TYPE_SIZES:

@@ -104,12 +104,10 @@ def _frozen(name: str, value: Any) -> Any:
     if type(value) not in _BUILT_IN:
         value = _unwrapped(name, value)
     if not isinstance(value, (list, tuple)):
-        if name == "background" and not isinstance(value, str):  # 114 would mean #111144
+        if name == "background" and not isinstance(value, str):  # it would be taken for hex
             raise Error("bad_parameter", "background must be a string of hex digits or a "
                                          f"tuple of levels, got {value!r:.60}")
         return None if value is False and name == "flip" else value
-    if name == "background" and all(type(level) is int and 0 <= level < 256 for level in value):
-        return bytes(value).hex()
     if value and _NUMBERS.issuperset(map(type, value)):  # the usual crop, quickly
         return ",".join(map(repr, value))
     if name in _REPEATABLE and _is_list(name, value):

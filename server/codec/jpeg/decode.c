@@ -151,13 +151,23 @@ static void explain_late_height(const struct reader *r, struct bytes file)
                   "save it with the height in its header");
 }
 
+/* Every JPEG's headers have zero bytes, and curl -d leaves those out, with the line ends. */
+static void explain_lost_zeros(struct bytes file, struct error *err)
+{
+    if (file.size >= 64 && !memchr(file.data, 0, file.size))
+        error_set(err, STATUS_BAD_IMAGE,
+                  "the JPEG has lost its zero bytes: curl needs --data-binary, not -d");
+}
+
 bool jpeg_probe(struct bytes file, struct source *source, struct error *err)
 {
     struct reader r = {0};
     r.info.err = jpeg_error_handler_init(&r.handler, err);
     const bool ok = probe(&r, file, source);
-    if (!ok)
+    if (!ok) {
         explain_late_height(&r, file);
+        explain_lost_zeros(file, err);
+    }
     jpeg_destroy_decompress(&r.info);
     return ok;
 }

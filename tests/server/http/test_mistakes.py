@@ -1,7 +1,8 @@
 """Requests that could be served, but whose result would surely not be the one that was meant."""
 
 import pytest
-from forms import batch, file_part, form, parts_of
+import reference as ref
+from forms import batch, field, file_part, form, parts_of
 from harness import query, read_reply
 
 pytestmark = pytest.mark.cpu_only
@@ -59,3 +60,13 @@ def test_a_mean_on_the_scale_of_255(server, mean, std, advice):
     reply = server.process(image, **tensor, mean=mean, std=std).refused(400, "bad_parameter")
     assert reply.json()["error"]["message"].endswith(advice)
     batch(server, [image], [{**tensor, "mean": mean}]).refused(400, "bad_parameter", "Divided")
+
+
+def test_outputs_sent_to_process(server):
+    body, headers = form([file_part(b"P5 1 1 255 x"), field("outputs", '[{"width": 9}]')])
+    server.post("/v1/process", body, headers).refused(400, "bad_parameter", "/v1/batch")
+
+
+def test_a_jpeg_that_curl_sent_as_text(server):
+    spoilt = ref.jpeg(ref.smooth(64, 48)).translate(None, b"\0\r\n")
+    server.process(spoilt).refused(422, "bad_image", "--data-binary")
