@@ -119,27 +119,32 @@ static void check_names(struct tasks *tasks, const struct options *options)
     }
 }
 
-/* `output` must be a folder, or a name that is free and is plainly meant for one. */
-static void check_folder(const char *output)
+/*
+ * The output must be a folder, or a name that is free and is plainly meant for one. The messages
+ * name the last input, since that may be a stray word, as in `-q 80`.
+ */
+static void check_folder(const struct options *options)
 {
+    const char *output = options->output, *last = options->files[options->file_count - 1];
+    const char *others = options->file_count > 1 ? "several inputs, the last being " : "";
     if (path_is_folder(output))
         return;
     if (path_is_stdio(output) || access(output, F_OK) == 0)
-        die(EXIT_USAGE, "several files, or a folder, go to a folder, and %s is not one", output);
+        die(EXIT_USAGE, "the results of %s'%s' go to a folder, and %s is not one", others, last,
+            output);
     if (path_format(output) || path_looks_like_image(output))
         die(EXIT_USAGE,
-            "several files, or a folder, go to a folder, but %s names a file; for a folder of that "
-            "name, end it with a /",
-            output);
+            "the results of %s'%s' go to a folder, but %s names a file; for a folder of that name, "
+            "end it with a /",
+            others, last, output);
 }
 
 void tasks_list(struct tasks *tasks, const struct options *options)
 {
-    const char *output = options->output;
-    *tasks = (struct tasks){.to_folder =
-                                paths_go_to_folder(options->files, options->file_count, output)};
+    *tasks = (struct tasks){
+        .to_folder = paths_go_to_folder(options->files, options->file_count, options->output)};
     if (tasks->to_folder)
-        check_folder(output);
+        check_folder(options);
 
     for (int i = 0; i < options->file_count; i++) {
         char *path = options->files[i];

@@ -169,6 +169,7 @@ def test_stats_name_a_fallback_only_if_there_was_one(pinpix, mock):
         ("process a.jpg --width -o b.jpg", "--width needs a value"),
         ("process a.jpg b.jpg -o -", "folder"),
         ("process a.jpg b.jpg -o all.npy", "all.npy names a file"),
+        ("process a.jpg -o b.jpg -q 80", "the last being '80'"),
         ("process . -o all.TIF", "all.TIF names a file"),
         ("process a.jpg -o - --skip-existing", "--skip-existing"),
         ("process a.jpg - -o out", "standard input"),

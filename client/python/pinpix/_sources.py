@@ -102,6 +102,8 @@ def destination_of(handle: Handle, out: Any) -> Out:
     tensor: Tensor | None
     if isinstance(out, Buffer):
         span, tensor = out._open_span(), None
+    elif isinstance(out, (str, os.PathLike)):
+        raise TypeError("out is memory, not a path: write the result's data to the file")
     elif is_cpu_tensor(out):
         return destination_of(handle, out.detach().numpy())
     elif layout := _layout_of(out):
@@ -250,11 +252,14 @@ def _is_bytes(layout: _Layout, given: Mapping[str, Any]) -> bool:
 def _describe_frame(layout: _Layout, given: Mapping[str, Any]) -> dict[str, Any]:
     shape = layout.shape
     if layout.typestr not in ("|u1", "<u2") or len(shape) > 3:
-        raise Error("bad_parameter", "a frame is an array of uint8 or uint16 with up to 3 axes, "
-                                     f"got the shape {shape} and the type {layout.typestr}")
+        raise Error("bad_parameter", "a frame is an array of uint8 or little-endian uint16 with up "
+                                     f"to 3 axes, got the shape {shape} and the type "
+                                     f"{layout.typestr}")
 
     channels = shape[2] if len(shape) == 3 else 1
     name = _given(given, "src_format") or _DEFAULT_FORMATS.get((layout.typestr, channels))
+    if not name and layout.typestr == "<u2" and channels in (3, 4):
+        raise Error("bad_parameter", f"a colour frame must be of uint8, got uint16 of shape {shape}")
     if not name:
         raise Error("bad_parameter", f"an array of shape {shape} and type {layout.typestr} needs "
                                      "src_format, and its axes must be height, width and channels")
@@ -270,4 +275,9 @@ def _describe_frame(layout: _Layout, given: Mapping[str, Any]) -> dict[str, Any]
     found = {"src_format": name, "src_width": layout.row_size // pixel_size,
              "src_height": shape[0] * 2 // 3 if planes > 1 else shape[0],
              "src_stride": layout.stride}
+    if channels > 1 and given.get("src_stride") is None:
+        for key in ("src_width", "src_height"):
+            if given.get(key) is not None and joined(key, given[key]).strip() != str(found[key]):
+                raise Error("bad_parameter", f"{key}={given[key]} contradicts the array's shape "
+                                             f"{shape}: leave it out, or give a slice")
     return {key: value for key, value in found.items() if given.get(key) is None}

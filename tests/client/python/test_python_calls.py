@@ -187,15 +187,17 @@ def test_sixteen_bits_and_a_window(client):
 
 
 @pytest.mark.parametrize("source, settings, words", [
-    (np.zeros((4, 4, 3), np.float32), {}, "uint8 or uint16"),
+    (np.zeros((4, 4, 3), np.float32), {}, "uint8 or little-endian uint16"),
     (np.zeros((2, 4, 4, 3), np.uint8), {}, "up to 3 axes"),
     (np.zeros((3, 8, 8), np.uint8), {}, "height, width and channels"),
-    (np.zeros((4, 4, 3), np.uint16), {}, "needs src_format"),
+    (np.zeros((4, 4, 3), np.uint16), {}, "must be of uint8"),
+    (np.zeros((4, 4, 2), np.uint8), {}, "needs src_format"),
     (np.zeros((4, 4, 4), np.uint8), {"src_format": "bgr"}, "cannot be a frame of src_format bgr"),
     (np.zeros((4, 4), np.uint8), {"src_format": "nv12"}, "cannot be a frame of src_format nv12"),
     (np.zeros((4, 4), np.uint8), {"src_format": "cmyk"}, "src_format must be one of"),
     (np.zeros((0, 4, 3), np.uint8), {}, "src_height"),
     (np.zeros((4, 0, 3), np.uint8), {}, "src_width"),
+    (np.zeros((4, 6, 3), np.uint8), dict(src_width=4), "src_width=4 contradicts"),
 ])
 def test_arrays_that_are_no_frames(client, fails, source, settings, words):
     with fails("bad_parameter", words):
