@@ -3,6 +3,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#ifdef SANITIZED
+#include <sanitizer/asan_interface.h>
+#endif
+
 enum {
     PAGE = 4096,
     SMALLEST_CLASS_LOG2 = 14,
@@ -99,6 +103,19 @@ static const struct allocator *allocator_for(const struct pool *pool, enum memor
     return is_for_gpu(kind) ? &pool->gpu : &plain_allocator;
 }
 
+/* AddressSanitizer would not see an access to an idle buffer, or to the rest of a size class. */
+static void allow_access(const struct buffer *buffer, size_t size)
+{
+#ifdef SANITIZED
+    if (buffer && buffer->data) {
+        ASAN_POISON_MEMORY_REGION(buffer->data, buffer->capacity);
+        ASAN_UNPOISON_MEMORY_REGION(buffer->data, size);
+    }
+#else
+    (void)buffer, (void)size;
+#endif
+}
+
 static bool reuse(struct pool *pool, const struct buffer_need *need)
 {
     struct free_list *list = &pool->free_lists[need->kind][class_of(need->size)];
@@ -133,6 +150,7 @@ static bool free_oldest(struct pool *pool, enum budget budget)
         return false;
 
     const struct allocator *allocator = allocator_for(pool, buffer->kind);
+    allow_access(buffer, buffer->capacity);
     allocator->release(allocator->context, buffer);
 
     /* Only now, so that nobody allocates into room that is not yet free. */
@@ -224,16 +242,15 @@ bool pool_get(struct pool *pool, const struct buffer_need *needs, size_t count, 
     for (size_t i = 0; i < count; i++) {
         *needs[i].buffer = NULL;
         ok = ok && get_one(pool, &needs[i], err);
+        allow_access(*needs[i].buffer, needs[i].size);
     }
     for (size_t i = 0; !ok && i < count; i++)
         pool_put(pool, needs[i].buffer);
     return ok;
 }
 
-bool pool_get_quickly(struct pool *pool, const struct buffer_need *need)
+static bool allocate_quickly(struct pool *pool, const struct buffer_need *need)
 {
-    if (reuse(pool, need))
-        return true;
     struct buffer *buffer = need->kind == MEMORY_PLAIN ? describe_new(need) : NULL;
     if (!buffer || !count_in(pool, buffer, false)) {
         free(buffer);
@@ -246,6 +263,13 @@ bool pool_get_quickly(struct pool *pool, const struct buffer_need *need)
     return *need->buffer != NULL;
 }
 
+bool pool_get_quickly(struct pool *pool, const struct buffer_need *need)
+{
+    const bool ok = reuse(pool, need) || allocate_quickly(pool, need);
+    allow_access(*need->buffer, need->size);
+    return ok;
+}
+
 void pool_put(struct pool *pool, struct buffer **handle)
 {
     struct buffer *buffer = *handle;
@@ -253,6 +277,7 @@ void pool_put(struct pool *pool, struct buffer **handle)
     if (!buffer || (is_for_gpu(buffer->kind) && pool->gpu.lost && *pool->gpu.lost))
         return;
 
+    allow_access(buffer, 0);
     struct pool_usage *budget = &pool->budgets[pool_budget(pool, buffer->kind)];
     const bool has_bytes = buffer->data || buffer->device;
     struct free_list *list =

@@ -4,7 +4,8 @@
  * Sizes are rounded up to classes, four to a doubling. A buffer that comes back waits on its
  * class's free list, because pinning a new one takes milliseconds. Idle buffers are freed only when
  * another class needs their room under the cap. Buffers are handed out dirty, so whoever shows a
- * byte to a client must have written it.
+ * byte to a client must have written it. Use only the size that you asked for, whatever the
+ * capacity: under AddressSanitizer the rest is poisoned.
  *
  * The pool refuses nobody. Keeping the buffers in use within the cap is up to
  * admission/admission.h.

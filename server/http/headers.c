@@ -228,7 +228,7 @@ static bool prepare_upload(struct request *r, struct error *err)
         return false;
     /* A buffer that had to grow would copy the pixels. The margin is for a form's own lines. */
     if (!r->upload.expected)
-        r->upload.expected = source->frame.size + 4 * KIB;
+        r->upload.expected = pool_class_size(source->frame.size + 4 * KIB);
     if (*r->boundary)
         return true;
     r->upload.wanted = MIN(r->upload.wanted, source->frame.size);

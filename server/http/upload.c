@@ -45,7 +45,8 @@ static size_t next_size(const struct upload *u, size_t more)
     const size_t need = MIN(u->received + more, u->wanted);
     if (need <= (u->job->upload ? u->job->upload->capacity : 0))
         return 0;
-    const size_t guess = need <= u->expected ? u->expected : MAX(need, guess_size(u->job));
+    const size_t guess =
+        need <= u->expected ? u->expected : pool_class_size(MAX(need, guess_size(u->job)));
     return MIN(guess, u->wanted);
 }
 

@@ -57,7 +57,7 @@ void route_use_buffers(struct route *r)
 {
     for (struct operand *o = r->operands; o < r->operands + r->operand_count; o++)
         if (operand_is_from_pool(o))
-            o->bytes = (struct bytes){o->buffer->data, o->buffer->capacity};
+            o->bytes = (struct bytes){o->buffer->data, o->size};
 }
 
 void route_put_buffers(struct route *r, struct pool *pool)
