@@ -259,7 +259,7 @@ def _describe_frame(layout: _Layout, given: Mapping[str, Any]) -> dict[str, Any]
     channels = shape[2] if len(shape) == 3 else 1
     name = _given(given, "src_format") or _DEFAULT_FORMATS.get((layout.typestr, channels))
     if not name and layout.typestr == "<u2" and channels in (3, 4):
-        raise Error("bad_parameter", f"a colour frame must be of uint8, got uint16 of shape {shape}")
+        raise Error("bad_parameter", f"a colour frame must be of uint8, got uint16 in {shape}")
     if not name:
         raise Error("bad_parameter", f"an array of shape {shape} and type {layout.typestr} needs "
                                      "src_format, and its axes must be height, width and channels")
