@@ -138,11 +138,12 @@ static bool parse_integer(const struct param_spec *spec, const char *text, void 
     return true;
 }
 
-/* Writes R,G,B or R,G,B,A in hex. Returns false for any other text. */
+/* Writes R,G,B or R,G,B,A in hex. False for any other text; 1.0,1.0,1.0 may mean white. */
 static bool levels_as_hex(const char *text, char hex[sizeof "RRGGBBAA"])
 {
     struct numbers levels;
-    if (!read_numbers(text, &levels) || levels.count < 3 || levels.count > 4 || !all_whole(&levels))
+    if (strpbrk(text, ".eE") || !read_numbers(text, &levels) || levels.count < 3 ||
+        levels.count > 4)
         return false;
     for (size_t i = 0; i < levels.count; i++) {
         if (levels.at[i] < 0 || levels.at[i] > UINT8_MAX)

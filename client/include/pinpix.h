@@ -526,6 +526,9 @@ void pinpix_many_free(pinpix_many *many);
  * that fails harms no other. The call itself fails, for good, only if the rest would fail too, as
  * when the server cannot be reached. Making the shared buffer for the sources blocks as
  * pinpix_buffer_new() does, whatever `timeout_ms` is.
+ *
+ * In an event loop, give the list a client of its own, and call this in place of pinpix_wait()
+ * whenever pinpix_client_fd() is readable.
  */
 pinpix_status pinpix_many_wait(pinpix_many *many, int timeout_ms, size_t *ended);
 

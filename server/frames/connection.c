@@ -19,7 +19,7 @@
 #include "pipeline/report.h"
 
 enum {
-    CHECK_MS = 50,  /* how often a connection that has jobs looks for the forced answer */
+    CHECK_MS = 50,  /* how often a connection with jobs looks for max_wait and a forced answer */
     HELLO_MS = 250, /* to wait for a hello that will be refused; the next client waits too */
     ROOM_MS = 6000, /* to wait for a buffer's room: long enough for stalled clients to give way */
     MAX_TEXT_IN_FLIGHT = 2 * FRAME_MAX_TEXT, /* for a connection; the pool does not count it */
@@ -135,8 +135,6 @@ static bool follows_cancelled_job(const struct frame_job *f)
  */
 static void try_to_submit(struct connection *c, struct frame_job *f)
 {
-    if (!f->awaits_turn)
-        return;
     f->awaits_turn =
         !dma_turn_ask(&f->turn, c->inbox.fd) || (c->has_cancelled && follows_cancelled_job(f));
     if (f->awaits_turn)
@@ -147,11 +145,28 @@ static void try_to_submit(struct connection *c, struct frame_job *f)
         on_job_done(&f->job);
 }
 
-static void submit_jobs(struct connection *c)
+static void give_up_turn(struct frame_job *f)
+{
+    if (f->is_cancelled)
+        f->job.error = CLIENT_GONE;
+    else
+        error_set(&f->job.error, STATUS_BUSY,
+                  "its buffers did not come free within max_wait (%.0f ms)", f->job.max_wait);
+    f->awaits_turn = false;
+    on_job_done(&f->job);
+}
+
+static void see_to_waiting_jobs(struct connection *c)
 {
     c->wire.is_in_the_way = false;
-    for (struct frame_job *f = LIST_FIRST(&c->jobs); f; f = LIST_NEXT(f, in_flight))
-        try_to_submit(c, f);
+    for (struct frame_job *f = LIST_FIRST(&c->jobs); f; f = LIST_NEXT(f, in_flight)) {
+        if (!f->awaits_turn)
+            continue;
+        if (f->is_cancelled || clock_ms() > f->job.began + f->job.max_wait)
+            give_up_turn(f);
+        else
+            try_to_submit(c, f);
+    }
 }
 
 /* Waits for the client or the inbox, and deals with all but `events`. True if those have come. */
@@ -164,9 +179,9 @@ static bool wait_for_client(struct connection *c, short events)
         hang_up(c);
     if (ready[1].revents) {
         inbox_handle_all(&c->inbox);
-        flush_replies(c); /* first, since a turn may wait for a dma-buf's device */
-        submit_jobs(c);
+        flush_replies(c); /* now, since a turn may wait for a dma-buf's device */
     }
+    see_to_waiting_jobs(c);
 
     const struct error *forced_answer = c->engine->forced_answer;
     if (!forced_answer)

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <iconv.h>
 #include <jansson.h>
+#include <malloc.h>
+#include <semaphore.h>
 #include <stdlib.h>
 
 #include "base/bytes.h"
@@ -11,6 +13,18 @@
 /* Enough for the largest valid list, with generous indentation. */
 #define MAX_JSON_SIZE MIB
 enum { MAX_JSON_VALUES = 49152 };
+
+/*
+ * A long list's tree takes megabytes outside the pool. So however many workers there are, only a
+ * few parse one at once, and each then returns the memory, which its thread's arena would keep.
+ */
+enum { LONG_LIST_VALUES = 2048, LONG_LISTS_AT_ONCE = 4 };
+static sem_t long_list_turns;
+
+__attribute__((constructor)) static void init_long_list_turns(void)
+{
+    sem_init(&long_list_turns, 0, LONG_LISTS_AT_ONCE);
+}
 
 /*
  * An upper bound on the number of JSON values. They are limited before parsing, because 3 bytes of
@@ -187,17 +201,9 @@ static bool read_list(json_t *list, const struct params *defaults, struct params
     return true;
 }
 
-bool outputs_parse(struct bytes text, const struct params *defaults, struct params **outputs,
-                   unsigned *count, struct error *err)
+static bool parse(struct bytes text, const struct params *defaults, struct params **outputs,
+                  unsigned *count, struct error *err)
 {
-    if (text.size > MAX_JSON_SIZE)
-        return FAIL(err, STATUS_BAD_PARAMETER, "outputs has %zu bytes, and may have at most %zu",
-                    text.size, MAX_JSON_SIZE);
-    if (count_values(text) > MAX_JSON_VALUES)
-        return FAIL(err, STATUS_BAD_PARAMETER,
-                    "outputs has more than %d values: it takes up to %d objects of up to %d crops",
-                    MAX_JSON_VALUES, JOB_MAX_OUTPUTS, PARAMS_MAX_CROPS);
-
     json_error_t error = {.text = "out of memory"};
     json_t *json = load(text, &error);
     if (!json)
@@ -208,5 +214,27 @@ bool outputs_parse(struct bytes text, const struct params *defaults, struct para
                         ? read_list(json, defaults, outputs, count, err)
                         : FAIL(err, STATUS_BAD_PARAMETER, "outputs must be a list: [{...}, {...}]");
     json_decref(json);
+    return ok;
+}
+
+bool outputs_parse(struct bytes text, const struct params *defaults, struct params **outputs,
+                   unsigned *count, struct error *err)
+{
+    if (text.size > MAX_JSON_SIZE)
+        return FAIL(err, STATUS_BAD_PARAMETER, "outputs has %zu bytes, and may have at most %zu",
+                    text.size, MAX_JSON_SIZE);
+    const size_t values = count_values(text);
+    if (values > MAX_JSON_VALUES)
+        return FAIL(err, STATUS_BAD_PARAMETER,
+                    "outputs has more than %d values: it takes up to %d objects of up to %d crops",
+                    MAX_JSON_VALUES, JOB_MAX_OUTPUTS, PARAMS_MAX_CROPS);
+    if (values <= LONG_LIST_VALUES)
+        return parse(text, defaults, outputs, count, err);
+
+    while (sem_wait(&long_list_turns) != 0)
+        continue;
+    const bool ok = parse(text, defaults, outputs, count, err);
+    malloc_trim(0);
+    sem_post(&long_list_turns);
     return ok;
 }

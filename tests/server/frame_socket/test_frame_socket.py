@@ -172,7 +172,7 @@ def test_a_cancelled_request_ends_before_its_destination_is_used_again(start, tm
 
 
 @cpu_only
-def test_requests_behind_a_cancelled_one_get_a_dma_buf_in_order(start, target, tmp_path):
+def test_requests_get_a_dma_buf_in_order_or_give_up(start, target, tmp_path):
     library = BUILD / "tests" / "fake-dma-bufs.so"
     if not library.exists() or is_sanitized(target):
         pytest.skip("this needs fake-dma-bufs.so, and a server without sanitizers")
@@ -186,7 +186,12 @@ def test_requests_behind_a_cancelled_one_get_a_dma_buf_in_order(start, target, t
     for tag in (2, 3, 4):
         client.send(PROCESS, "format=raw", tag=tag, source=quick, target=result)
     client.send(CANCEL, tag=2)
-    assert [client.receive()["tag"] for _ in range(4)] == [1, 2, 3, 4]
+    tags = [client.receive()["tag"] for _ in range(4)]
+    assert [tag for tag in tags if tag != 2] == [1, 3, 4]
+
+    client.send(PROCESS, query(**crop_params()), tag=5, source=slow, target=result)
+    assert_refused(client.call(PROCESS, "format=raw&max_wait=0", source=quick, target=result),
+                   503, "max_wait")
     client.close()
 
 
