@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from forms import batch, parts_of
+from forms import batch, field, file_part, form, parts_of
 from harness import PATIENCE, exchange, read_reply, wait_until
 from reference import distance, encode, flat, jpeg, noise
 from traffic import FRAME, FRAME_PARAMS, MIB, PATIENT, SMALL, repeating, resident, served, trickle
@@ -234,6 +234,20 @@ def test_resident_memory_stays_within_its_bound(start, held):
     peak = resident(server, "VmHWM")
     print(f"resident: {idle / MIB:.0f} MiB idle, {peak / MIB:.0f} MiB at the peak")
     assert peak < idle + 128 * MIB + 128 * MIB
+
+
+@cpu_only
+def test_long_outputs_stay_within_the_bound_however_many_workers(start, held):
+    server = start("--pool-size=48M", "--workers=128")
+    idle = resident(server, "VmRSS")
+    body, headers = form([file_part(b"x"), field("outputs", "[" + "{}," * 24000 + "{}]")])
+    headers["Content-Length"] = len(body)
+    sockets = [held(server.begin_post("/v1/batch", headers, body[:-1])) for _ in range(200)]
+    for sock in sockets:
+        sock.sendall(body[-1:])
+    for sock in sockets:
+        read_reply(sock).refused(400, "bad_parameter", "outputs")
+    assert resident(server, "VmHWM") < idle + 48 * MIB + 128 * MIB
 
 
 def interlaced_png(side):
