@@ -72,8 +72,8 @@ void samples_read_words(const struct samples *from, const struct samples *alphas
     const uint32_t opaque = alphas && decode->background != IGNORE_ALPHA ? alphas->levels.span : 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t level = sample_at(&s, s.bits, s.first + i * s.step);
-        if (opaque) {
-            const uint32_t alpha = MIN(samples_get(alphas, i), opaque);
+        const uint32_t alpha = opaque ? samples_get(alphas, i) : 0;
+        if (alpha < opaque) {
             level = CLAMP((int)level, window.low, window.low + window.span);
             level = (level * alpha + decode->background * (opaque - alpha) + opaque / 2) / opaque;
         }

@@ -13,13 +13,18 @@ static bool has_words(const struct source *source)
     return has_levels(source) && source->bit_depth > 8;
 }
 
+static bool is_plain_gray(const struct source *source)
+{
+    return format_is_gray(source->pixels) && !format_has_alpha(source->pixels) && !source->is_hdr;
+}
+
 static const char *kind_of(const struct source *source)
 {
     if (!format_is_gray(source->pixels))
         return "colour";
     return format_has_alpha(source->pixels) ? "grey with alpha"
-           : source->bit_depth <= 8         ? "grey of 8 bits or fewer"
-                                            : "HDR";
+           : source->is_hdr                 ? "HDR"
+                                            : "grey of 8 bits or fewer";
 }
 
 struct source plan_choose_numbers(struct plan *plan, struct source source)
@@ -31,23 +36,26 @@ struct source plan_choose_numbers(struct plan *plan, struct source source)
     decode->as_indices = is_index && source.has_palette;
     decode->drops_alpha = source.pixels == PIXEL_GRAY_ALPHA && has_levels(&source);
     decode->background = decode->drops_alpha ? IGNORE_ALPHA : 0;
-    if (decode->as_indices || decode->drops_alpha)
+    decode->as_stored = source.levels.white < source.levels.black;
+    if (decode->as_stored)
+        source.levels = (struct gray_levels){source.levels.white, source.levels.black};
+    if (decode->as_indices || decode->drops_alpha) {
         source.pixels = PIXEL_GRAY;
+        source.is_hdr = false;
+    }
     source.profile_space = PROFILE_NONE;
     return source;
 }
 
 static bool keep_levels(struct plan *plan, const struct source *source, struct error *err)
 {
-    const struct gray_levels levels = source->levels;
     plan->is_deep = source->bit_depth > 8;
-    if (!format_is_gray(source->pixels) || format_has_alpha(source->pixels) ||
-        (plan->is_deep && !has_levels(source)))
+    if (!is_plain_gray(source))
         return FAIL(err, STATUS_BAD_PARAMETER,
                     "dtype=u16 needs a plain grey source, and this %s is %s", source->format,
                     kind_of(source));
     plan->levels.white = plan->is_deep        ? (1 << source->bit_depth) - 1
-                         : has_levels(source) ? MAX(levels.black, levels.white)
+                         : has_levels(source) ? source->levels.white
                                               : UINT8_MAX;
     return true;
 }
@@ -108,10 +116,10 @@ bool plan_choose_depth(struct plan *plan, const struct source *source, bool has_
     const struct params *params = plan->params;
     if (params->dtype == DTYPE_U16)
         return keep_levels(plan, source, err);
-    if (params->palette == PALETTE_INDEX && format_has_alpha(source->pixels))
+    if (params->palette == PALETTE_INDEX && !is_plain_gray(source))
         return FAIL(err, STATUS_BAD_PARAMETER,
-                    "palette=index needs a palette or plain grey, and this %s is grey with alpha",
-                    source->format);
+                    "palette=index needs a palette or plain grey, and this %s is %s",
+                    source->format, kind_of(source));
 
     const bool is_possible =
         has_words(source) && !plan->decode.to_srgb && stays_gray(plan, source, has_clear_padding);
@@ -124,7 +132,7 @@ bool plan_choose_depth(struct plan *plan, const struct source *source, bool has_
         return FAIL(err, STATUS_BAD_PARAMETER, "bit_depth=16 contradicts %s",
                     what_limits_depth(plan, has_clear_padding));
 
-    const int white = MAX(source->levels.black, source->levels.white);
+    const int white = source->levels.white;
     if (params->palette == PALETTE_INDEX && !source->has_palette && has_levels(source) &&
         !params->src_window.count && white != (is_deep_png ? UINT16_MAX : UINT8_MAX))
         return FAIL(err, STATUS_BAD_PARAMETER,

@@ -185,7 +185,7 @@ bool decode_equal(const struct decode *a, const struct decode *b)
 {
     return a->shrink == b->shrink && a->skips_deblocking == b->skips_deblocking &&
            a->to_srgb == b->to_srgb && a->as_indices == b->as_indices &&
-           a->drops_alpha == b->drops_alpha && a->background == b->background &&
-           a->window.low == b->window.low && a->window.span == b->window.span &&
-           layout_equal(&a->layout, &b->layout);
+           a->as_stored == b->as_stored && a->drops_alpha == b->drops_alpha &&
+           a->background == b->background && a->window.low == b->window.low &&
+           a->window.span == b->window.span && layout_equal(&a->layout, &b->layout);
 }

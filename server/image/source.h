@@ -40,6 +40,7 @@ struct source {
      * the decoder can drop that.
      */
     struct gray_levels levels;
+    bool is_hdr;      /* it is tone-mapped as it is decoded */
     bool has_palette; /* the decoder can give its indices, as PIXEL_GRAY */
 
     /* The embedded profile, if it suits the pixels. source_free() frees both its forms. */
@@ -70,6 +71,7 @@ struct decode {
     int shrink; /* 1, 2, 4 or 8 */
     bool skips_deblocking;
     bool as_indices;      /* of the palette */
+    bool as_stored;       /* grey whose white is zero is not inverted */
     bool drops_alpha;     /* of grey that has `levels`. Only the CPU's decoders can */
     int background;       /* the level that then shows through 16-bit grey, or IGNORE_ALPHA */
     bool to_srgb;         /* convert from the source's profile */

@@ -78,7 +78,8 @@ static void describe_colors(const struct picture *picture, struct source *source
         source->pixels = picture->has_alpha ? PIXEL_RGBA : PIXEL_RGB;
     source->bit_depth = item_sample_format(picture->tiles->image).bits;
 
-    if (cicp_is_hdr(picture->nclx.transfer)) /* it is decoded to sRGB */
+    source->is_hdr = cicp_is_hdr(picture->nclx.transfer);
+    if (source->is_hdr) /* it is decoded to sRGB */
         return;
     if (source->pixels == PIXEL_GRAY && source->bit_depth > 8) {
         const struct levels range = coded_range(source->bit_depth, !picture->nclx.full_range);

@@ -151,7 +151,8 @@ bool png_probe(struct bytes file, struct source *source, struct error *err)
     const bool ok = reader_open(&r, file, err) && fill_source(&r, source) &&
                     png_metadata_read(file, source, err);
     png_destroy_read_struct(&r.png, &r.info, NULL);
-    if (ok && format_is_gray(source->pixels) && !cicp_is_hdr(png_metadata_cicp(file).transfer))
+    source->is_hdr = ok && cicp_is_hdr(png_metadata_cicp(file).transfer);
+    if (ok && format_is_gray(source->pixels) && !source->is_hdr)
         source->levels.white = (1 << source->bit_depth) - 1;
     return ok;
 }

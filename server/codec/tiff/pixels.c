@@ -123,7 +123,7 @@ static void convert_colors(const struct reader *r, const uint8_t *row, size_t x,
         rgb_convert(&r->converter, stored, rgb, count);
         for (size_t i = 0; i < count; i++)
             memcpy(to + i * r->channels, rgb + i * 3, 3);
-    } else if (page->colors == TIFF_INVERTED_GRAY) {
+    } else if (page->colors == TIFF_INVERTED_GRAY && !r->decode->as_stored) {
         for (size_t i = 0; i < count; i++)
             to[i * r->channels] ^= 255;
     }

@@ -160,6 +160,20 @@ def test_alpha_costs_no_bits(server, file, alpha):
     assert server.process(file, **windowed).ok().body == server.process(PNG, **windowed).ok().body
 
 
+def test_opaque_alpha_changes_nothing(server):
+    params = dict(format="npy", color="gray", dtype="f32", src_window=(0, 8000), width=20)
+    opaque = deep_files.png(np.dstack([DEPTH, np.full_like(DEPTH, 65535)]))
+    assert server.process(opaque, **params).ok().body == server.process(PNG, **params).ok().body
+
+
+@pytest.mark.parametrize("bits", [4, 8, 12, 16])
+def test_a_tiff_whose_white_is_zero_keeps_its_numbers(server, bits):
+    file = deep_files.tiff(MASK[..., None], bits, photometric=0)
+    assert np.array_equal(server.process(file, **U16).pixels()[..., 0], MASK)
+    if bits % 8 == 0:
+        assert np.array_equal(loaded(server.process(file, palette="index")), MASK)
+
+
 def test_a_window_comes_before_the_background(server):
     file = deep_files.png(np.array([[[60000, 13107], [2000, 13107], [5, 13107]]]))
     result = server.process(file, src_window=(1000, 3000), background="000", color="gray",
@@ -232,6 +246,8 @@ def test_libpng_gives_the_same(server):
       for name in ("jpeg", "webp", "avif")],
     (PNG, dict(format="avif", lossless=True), ["lossless", "avif"]),
     (ref.png(ref.noise(4, 4)), dict(palette="index"), ["palette", "colour"]),
+    *[(with_chunk(file, b"cICP", bytes([9, 16, 0, 1])), params, ["HDR"])
+      for file in (PNG, saved(MASK)) for params in (U16, dict(palette="index"))],
     (PNG, dict(palette="index", filter="linear"), ["palette", "filter"]),
     (PNG, dict(palette="index", color="rgb"), ["palette", "color"]),
 ], ids=lambda value: " ".join(value) if isinstance(value, list) else "")
