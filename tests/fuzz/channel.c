@@ -62,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int finished = 0;
     for (pinpix_request *request; (request = pinpix_wait(client, 0)); finished++) {
         for (size_t i = 0; i < request->result_count; i++)
-            check_result(pinpix_request_result(request, i));
+            check_result(client, pinpix_request_result(request, i));
         pinpix_request_free(request);
     }
     REQUIRE(finished == KINDS && client->frame_socket.fd < 0);

@@ -18,7 +18,7 @@ static inline pinpix_client *quiet_client(void)
 static volatile size_t sink;
 
 /* Reads all that a program may read of a result. */
-static inline void check_result(const pinpix_result *result)
+static inline void check_result(const pinpix_client *client, const pinpix_result *result)
 {
     REQUIRE(result && !result->status == !*result->message);
     for (const char *c = result->message; *c; c++)
@@ -30,8 +30,9 @@ static inline void check_result(const pinpix_result *result)
     const pinpix_stats *stats = result->stats;
     if (!stats)
         return;
-    REQUIRE((*stats->format || strstr(stats->json, "\"sent\":")) &&
-            (size_t)stats->rank <= COUNT_OF(stats->shape));
+    REQUIRE(client->parses_stats ? *stats->format != '\0'
+                                 : strstr(stats->json, "\"sent\":") != NULL);
+    REQUIRE((size_t)stats->rank <= COUNT_OF(stats->shape));
     sink += strlen(stats->json) + strlen(stats->backend) + strlen(stats->dtype);
 }
 

@@ -63,7 +63,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(pinpix_wait(client, 0) == request);
     for (size_t i = 0; i < request->result_count; i++) {
         const pinpix_result *result = pinpix_request_result(request, i);
-        check_result(result);
+        check_result(client, result);
         REQUIRE(request->call != CALL_BATCH || (uintptr_t)result->data % alignof(max_align_t) == 0);
     }
     pinpix_request_free(request);
