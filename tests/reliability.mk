@@ -1,13 +1,13 @@
 # The soak, and the tests under the sanitizers. docs/reliability.md tells what they show.
 
 $(T)/failing-malloc.so: tests/server/reliability/failing_malloc.c
-	$(call say,CC)$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O2 -fPIC -shared -o $@ $<
+	$(link_preload)
 
 $(T)/slow-disk.so: tests/server/reliability/slow_disk.c
-	$(call say,CC)$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O2 -fPIC -shared -o $@ $<
+	$(link_preload)
 
 $(T)/fake-dma-bufs.so: tests/server/frame_socket/fake_dma_bufs.c tests/v4l2/preload.h
-	$(call say,CC)$(CC) -std=c11 -D_GNU_SOURCE -Itests $(WARNINGS) -O2 -fPIC -shared -o $@ $< -ldl
+	$(link_preload)
 
 test-programs: $(PRELOADS)
 

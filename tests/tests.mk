@@ -181,7 +181,11 @@ endif
 SERVER_TARGETS ?= cpu card
 test-server: $(SERVER_TARGETS:%=server-on-%)
 
+# Libraries for LD_PRELOAD.
+link_preload = $(call say,CC)$(CC) -std=c11 -D_GNU_SOURCE -Itests $(WARNINGS) -O2 -fPIC -shared \
+	-o $@ $< -ldl
 PRELOADS := $(T)/failing-malloc.so $(T)/slow-disk.so $(T)/fake-dma-bufs.so
+
 server-on-%: $(SERVERS) $(PRELOADS) FORCE
 	tests/pytest.sh tests/server $(if $(filter cpu,$*),--target=cpu,--target=double:$* -m "not cpu_only")
 

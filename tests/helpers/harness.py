@@ -79,6 +79,14 @@ def is_sanitized(target):
     return b"__asan_init" in program or b"__tsan_init" in program
 
 
+def preloading(name, target):
+    """The environment that preloads this library into a server. Skips the test if it cannot."""
+    library = BUILD / "tests" / name
+    if not library.exists() or is_sanitized(target):
+        pytest.skip(f"this needs {name}, and a server without sanitizers")
+    return {"LD_PRELOAD": str(library)}
+
+
 @dataclass
 class Reply:
     status: int

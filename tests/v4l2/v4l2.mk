@@ -1,7 +1,7 @@
 # The V4L2 example's cameras: a fake one for tests/client, and the kernel's own under qemu.
 
 $(T)/v4l2-%.so: tests/v4l2/%.c tests/v4l2/preload.h
-	$(call say,CC)$(CC) -std=c11 -D_GNU_SOURCE -Itests $(WARNINGS) -O2 -fPIC -shared -o $@ $< -ldl
+	$(link_preload)
 
 test-programs: $(T)/v4l2-spy.so $(T)/v4l2-fake_camera.so
 

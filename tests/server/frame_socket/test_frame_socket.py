@@ -12,7 +12,7 @@ import pytest
 from frame_client import (BATCH, BODY, CANCEL, HELLO, LAYOUT, NOWHERE, PARAMS, PROCESS, RELEASE,
                           VERSION, Client, assert_refused)
 from frames import Frame
-from harness import BUILD, PATIENCE, is_sanitized, query, wait_until
+from harness import PATIENCE, preloading, query, wait_until
 from long_jobs import crop_params, large_png, wait_for_load
 
 cpu_only = pytest.mark.cpu_only
@@ -155,14 +155,21 @@ def test_bad_requests_are_named_and_the_connection_goes_on(client):
     assert client.call(PROCESS, query(**PARAMS), source=source)["status"] == 200
 
 
-@cpu_only
-def test_a_cancelled_request_ends_before_its_destination_is_used_again(start, tmp_path):
-    server = start(f"--frame-socket={tmp_path}/s")
-    client = Client(tmp_path / "s")
+def begin_slow_request(server, path):
+    """Gives a client whose request 1 is running, that request's input and target, and an input
+    that is quick to process."""
+    client = Client(path)
     slow, quick = client.share(large_png())[0], client.share(b"P5 1 1 255 x")[0]
     target = client.allocate(256 * 64 * 64 * 4)["number"]
     client.send(PROCESS, query(**crop_params()), tag=1, source=slow, target=target)
     wait_for_load(server, running=1)
+    return client, slow, target, quick
+
+
+@cpu_only
+def test_a_cancelled_request_ends_before_its_destination_is_used_again(start, tmp_path):
+    server = start(f"--frame-socket={tmp_path}/s")
+    client, _, target, quick = begin_slow_request(server, tmp_path / "s")
     client.send(CANCEL, tag=7)
     client.send(CANCEL, tag=1)
     client.send(PROCESS, "format=raw", tag=2, source=quick, target=target)
@@ -173,15 +180,8 @@ def test_a_cancelled_request_ends_before_its_destination_is_used_again(start, tm
 
 @cpu_only
 def test_requests_get_a_dma_buf_in_order_or_give_up(start, target, tmp_path):
-    library = BUILD / "tests" / "fake-dma-bufs.so"
-    if not library.exists() or is_sanitized(target):
-        pytest.skip("this needs fake-dma-bufs.so, and a server without sanitizers")
-    server = start(f"--frame-socket={tmp_path}/s", env={"LD_PRELOAD": str(library)})
-    client = Client(tmp_path / "s")
-    slow, quick = client.share(large_png())[0], client.share(b"P5 1 1 255 x")[0]
-    result = client.allocate(256 * 64 * 64 * 4)["number"]
-    client.send(PROCESS, query(**crop_params()), tag=1, source=slow, target=result)
-    wait_for_load(server, running=1)
+    server = start(f"--frame-socket={tmp_path}/s", env=preloading("fake-dma-bufs.so", target))
+    client, slow, result, quick = begin_slow_request(server, tmp_path / "s")
     client.send(CANCEL, tag=1)
     for tag in (2, 3, 4):
         client.send(PROCESS, "format=raw", tag=tag, source=quick, target=result)

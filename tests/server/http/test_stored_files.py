@@ -11,7 +11,7 @@ from email.utils import parsedate_to_datetime
 from urllib.parse import quote
 
 import pytest
-from harness import (BUILD, PATIENCE, exchange, is_sanitized, query, read_reply,
+from harness import (PATIENCE, exchange, preloading, query, read_reply,
                      run_server_program, wait_until)
 from reference import jpeg, noise, png, smooth
 
@@ -245,15 +245,13 @@ def test_files_wait_for_room_in_the_pool(start, tmp_path):
 @pytest.fixture
 def slow(start, target, tmp_path):
     """A server whose reads of slow.jpg wait until its `gate` is deleted."""
-    library, gate = BUILD / "tests" / "slow-disk.so", tmp_path / ".gate"
-    if not library.exists() or is_sanitized(target):
-        pytest.skip("this needs slow-disk.so, and a server without sanitizers")
+    env, gate = preloading("slow-disk.so", target), tmp_path / ".gate"
     for name, mode in [("a.jpg", 0o644), ("slow.jpg", 0o1644)]:
         (tmp_path / name).write_bytes(PHOTO)
         (tmp_path / name).chmod(mode)
     gate.touch()
     server = start("--root", tmp_path, "--workers=1", "--pool-size=64M",
-                   env={"LD_PRELOAD": str(library), "SLOW_DISK": str(gate)})
+                   env={**env, "SLOW_DISK": str(gate)})
     server.gate = gate
     yield server
     gate.unlink(missing_ok=True)

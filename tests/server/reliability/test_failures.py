@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from forms import field, file_part, form
-from harness import BUILD, PATIENCE, Server, UnixConnection, exchange, query, read_reply, wait_until
+from harness import (PATIENCE, Server, UnixConnection, exchange, preloading, query, read_reply,
+                     wait_until)
 from heif_files import skip_unless_avif_is_written
 from image_files import picture, png_chunk, save
 from PIL.PngImagePlugin import PngInfo
@@ -51,15 +52,12 @@ REQUESTS = {
 
 def start_starved(start, target, tmp_path_factory):
     """A server, and the counter of allocations until one fails."""
-    library = BUILD / "tests" / "failing-malloc.so"
-    if not library.exists() or re.search(b"lib[at]san", target.program.read_bytes()):
-        pytest.skip("this needs failing-malloc.so, and a server without sanitizers")
+    env = preloading("failing-malloc.so", target)
     path = tmp_path_factory.mktemp("malloc") / "counter"
     path.write_bytes(bytes(8))
     with open(path, "r+b") as file:
         counter = ctypes.c_int64.from_buffer(mmap.mmap(file.fileno(), 8))
-    env = {"LD_PRELOAD": str(library), "FAILING_MALLOC": str(path)}
-    return start("--workers=1", env=env), counter
+    return start("--workers=1", env={**env, "FAILING_MALLOC": str(path)}), counter
 
 
 @pytest.fixture(scope="module")
