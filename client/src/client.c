@@ -14,7 +14,10 @@ const char *pinpix_version(void)
     return PINPIX_VERSION;
 }
 
-/* Applies the defaults, adds http:// if there is no scheme, and removes trailing slashes. */
+/*
+ * Applies the defaults, removes trailing slashes, and adds http:// before a host. A bare path gets
+ * no scheme, and so is refused: libcurl would look up its first folder as a host.
+ */
 static char *normalize_address(const char *given)
 {
     if (!given)
@@ -28,7 +31,7 @@ static char *normalize_address(const char *given)
     while (length && given[length - 1] == '/')
         length--;
     char *url;
-    const char *scheme = strstr(given, "://") ? "" : "http://";
+    const char *scheme = strstr(given, "://") || *given == '/' || *given == '.' ? "" : "http://";
     return asprintf(&url, "%s%.*s", scheme, length, given) < 0 ? NULL : url;
 }
 

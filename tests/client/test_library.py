@@ -150,7 +150,8 @@ def test_forms_of_address(server, photo):
         for address in (f"127.0.0.1:{server.port}", server.url + "/"):
             result = process(address, photo, env={"http_proxy": proxy, "no_proxy": ""})
             assert body(result) == expected(server, photo)
-    assert failure(process(f"file://{photo}", photo), "misuse", "http://, https:// or unix:")
+    for address in (f"file://{photo}", "/localhost/http.sock", "./http.sock"):
+        assert failure(process(address, photo), "misuse", "http://, https:// or unix:")
     assert failure(process(server.url + "/prefix", photo), "not_found")
 
 

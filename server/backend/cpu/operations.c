@@ -68,7 +68,7 @@ static bool encode(struct operation *op, uint8_t *work, const atomic_bool *cance
     struct encoding encoding = {.options = op->plan->encode,
                                 .profile = op->profile,
                                 .out = op->output->buffer->data,
-                                .capacity = op->output->buffer->capacity,
+                                .capacity = op->output->size,
                                 .work = op->without_work ? NULL : work,
                                 .library = op->codec->library,
                                 .cancelled = cancelled};
