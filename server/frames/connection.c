@@ -106,6 +106,8 @@ static void finish_job(struct message *message)
         send_error(c, f->tag, err);
     else
         send_reply(c, frame_job_reply(f));
+    if (c->in_flight == 1) /* no other reply can join it, so it need not wait for the log */
+        flush_replies(c);
     observe(f->tag, f->is_cancelled ? NULL : err, &f->job, f->is_cancelled);
     LIST_REMOVE(f, in_flight);
     c->in_flight--;
