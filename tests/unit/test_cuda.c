@@ -45,36 +45,49 @@ static void stop(void)
     backend_destroy(backend);
 }
 
-/* Runs a case as a worker would, and checks the result if there is one. */
-static bool run(const struct random_case *test)
+static bool open_chain(struct standalone *s, const struct random_case *test)
+{
+    if (!standalone_open(s, backend, pool, &test->plan, 3, &err))
+        return false;
+    memcpy(s->input.buffer->data + 3, test->source, test->plan.input.size);
+    memset(s->output.buffer->data, OUTPUT_FILLER, test->plan.output.size);
+    return backend_prepare(backend, &s->chain, &err);
+}
+
+static void close_chain(struct standalone *s, const struct random_case *test, bool has_run)
 {
     const struct plan *plan = &test->plan;
-    struct standalone s;
-    if (!standalone_open(&s, backend, pool, plan, 3, &err))
-        return false;
-    memcpy(s.input.buffer->data + 3, test->source, plan->input.size);
-    memset(s.output.buffer->data, OUTPUT_FILLER, plan->output.size);
-    const bool ok = standalone_run(&s, backend, 0, &err);
-    stats = s.op.stats;
     const size_t begin = plan_output_begin(plan);
-    if (ok && plan->output.format != PIXEL_YCBCR) /* whose padding nothing writes */
-        assert_memory_equal(s.output.buffer->data + begin, test->expected + begin,
+    stats = s->op.stats;
+    if (has_run && plan->output.format != PIXEL_YCBCR) /* whose padding nothing writes */
+        assert_memory_equal(s->output.buffer->data + begin, test->expected + begin,
                             plan->output.size - begin);
 
     if (!backend_is_lost(backend)) {
         assert_int_equal(double_counts().pending, 0);
         /* This faults unless the buffers are attached to the host again. */
-        *s.input.buffer->data = *s.output.buffer->data = *s.chain.tables->data = 0;
+        *s->input.buffer->data = *s->output.buffer->data = *s->chain.tables->data = 0;
     }
-    standalone_close(&s, pool);
-    return ok;
+    standalone_close(s, pool);
 }
 
+/*
+ * Runs a case as a worker would, and checks the result if there is one. An even seed's runs twice
+ * in one batch, since a lone chain's copies are made in another way.
+ */
 static bool run_seed(unsigned seed)
 {
     struct random_case test;
+    struct standalone chains[2];
+    struct batch batch = {0};
+    const unsigned count = 2 - seed % 2;
     random_case_make(&test, ALL_STEPS, seed, 40);
-    const bool ok = run(&test);
+    while (batch.count < count && open_chain(&chains[batch.count], &test))
+        require(batch_add(&batch, &chains[batch.count].chain));
+
+    const bool ok = batch.count == count && backend_run(backend, 0, &batch, &err);
+    for (unsigned i = 0; i < batch.count; i++)
+        close_chain(&chains[i], &test, ok);
     random_case_free(&test);
     return ok;
 }
@@ -186,7 +199,8 @@ TEST(each_call_may_fail_and_the_next_chain_still_runs)
         for (bool reached = true; reached; nth++) {
             double_reset(s->device);
             double_fail("*", nth, cudaErrorUnknown);
-            const bool started = start(s->device, s->mode), ran = started && run_seed(2);
+            const bool started = start(s->device, s->mode),
+                       ran = started && run_seed(1) && run_seed(2);
             const char *call = double_failed_call();
             reached = call != NULL;
             double_fail("*", 0, 0);

@@ -20,9 +20,10 @@ void copier_close(struct copier *c)
     gpu_free_pinned(&c->list);
 }
 
-void copier_reset(struct copier *c)
+void copier_reset(struct copier *c, unsigned chain_count)
 {
     c->launched = c->listed = 0;
+    c->may_list = chain_count > 1 && c->list.device;
 }
 
 bool copier_add(struct copier *c, enum cudaMemcpyKind direction, const struct buffer *buffer,
@@ -30,7 +31,7 @@ bool copier_add(struct copier *c, enum cudaMemcpyKind direction, const struct bu
 {
     if (!size)
         return true;
-    const bool is_listed = size <= LARGEST_LISTED && buffer->device && c->list.device &&
+    const bool is_listed = c->may_list && size <= LARGEST_LISTED && buffer->device &&
                            (uintptr_t)host % 16 == (uintptr_t)device % 16;
     uint8_t *on_host = (is_listed ? buffer->device : buffer->data) + (host - buffer->data);
     const struct gpu_copy copy = direction == cudaMemcpyHostToDevice

@@ -119,22 +119,19 @@ static bool copy_items(struct gpu_stream *stream, enum cudaMemcpyKind direction,
                       stream->device_items, size, err);
 }
 
-/*
- * A large input goes first, so that a copy engine is moving it while the rest is queued. Tables are
- * copied in every mode: each block reads them, and the GPU may not cache host memory.
- */
+/* Tables are copied in every mode: each block reads them, and the GPU may not cache host memory. */
 static bool queue_copies_to_device(struct gpu_stream *stream, struct error *err)
 {
-    bool ok = mark_end_of(stream, STAGE_QUEUE, err);
-    FOR_CHAINS (c, stream) {
+    bool ok = copy_items(stream, cudaMemcpyHostToDevice, stream->list.size, err);
+    FOR_CHAINS (c, stream)
+        ok = ok && copier_add(&stream->copier, cudaMemcpyHostToDevice, (*c)->tables,
+                              (*c)->tables->data, (*c)->scratch->device, (*c)->table_size, err);
+    ok = ok && end_copies(stream, STAGE_QUEUE, err);
+    FOR_CHAINS (c, stream)
         FOR_OPERATIONS (op, *c)
             if (ok && fetches_input(*c, op))
                 ok = copy_operand(stream, *c, op->input, op->input->on_gpu.used, err);
-        ok = ok && copier_add(&stream->copier, cudaMemcpyHostToDevice, (*c)->tables,
-                              (*c)->tables->data, (*c)->scratch->device, (*c)->table_size, err);
-    }
-    return ok && copy_items(stream, cudaMemcpyHostToDevice, stream->list.size, err) &&
-           end_copies(stream, STAGE_H2D, err);
+    return ok && end_copies(stream, STAGE_H2D, err);
 }
 
 static bool queue_kernels(struct gpu_stream *stream, unsigned *launches, struct error *err)
@@ -255,7 +252,7 @@ static bool run_batch(struct gpu_stream *stream, struct error *err)
         return false;
     items_write(&stream->list, stream->batch, stream->items.data);
     stream->mark_count = 0;
-    copier_reset(&stream->copier);
+    copier_reset(&stream->copier, stream->batch->count);
     if (attach_all(stream, cudaMemAttachSingle, err) && queue_copies_to_device(stream, err) &&
         queue_kernels(stream, &launches, err) && queue_copies_to_host(stream, err) &&
         wait_for_stream(stream, err) && finish_items(stream, launches, err))

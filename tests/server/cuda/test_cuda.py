@@ -94,7 +94,7 @@ def test_a_camera_frame_is_not_copied_before_the_gpu_sees_it(serve, device, mode
     [
         ("card", "cudaMalloc:3:2"),
         ("card", "cudaHostAlloc:6:2"),
-        ("card", "launch_copies:2:999"),
+        ("card", "cudaMemcpyAsync:3:999"),
         ("orin", "launch_steps:1:701"),
         ("nano", "cudaStreamAttachMemAsync:5:999"),
         ("nano", "cudaStreamSynchronize:1:999"),

@@ -46,7 +46,7 @@ def test_a_wrong_result_fails(target):
 
 
 def test_a_gpu_that_hangs_fails(target):
-    report = self_test("card", "--gpu-timeout=1", CUDA_DOUBLE_FAIL="launch_copies:2:-1")
+    report = self_test("card", "--gpu-timeout=1", CUDA_DOUBLE_FAIL="cudaMemcpyAsync:3:-1")
     assert report.returncode == 1 and "stopped answering" in report.stdout
 
 
