@@ -285,6 +285,10 @@ class Server:
         return {":".join([name, *re.findall(r'"(.*?)"', labels)]): float(value)
                 for name, labels, value in lines}
 
+    def wait_until_counted(self, name):
+        """A request is counted just after its reply has left."""
+        wait_until(lambda: self.metrics().get(name))
+
     def wait_until_idle(self):
         """A reply's buffer goes back just after its last byte has left."""
         pools = ("pool", "device_pool")

@@ -98,12 +98,13 @@ def test_an_out_of_another_type_or_shape_is_refused_and_untouched(
     (dict(preset="qwen-vl"), False),
 ])
 def test_the_right_out_is_filled_by_one_request_if_its_shape_is_known(
-        client, server, frame, photo, settings, is_fixed):
+        start, sockets, frame, photo, settings, is_fixed):
     def requests():
-        return sum(int(count) for count in re.findall(
-            r'requests_total{route="frame".* (\d+)', server.get("/metrics").body.decode()))
+        return sum(count for name, count in server.metrics().items()
+                   if name.startswith("requests_total:frame:"))
 
-    before = requests()
+    server = start(f"--frame-socket={sockets}/frames")
+    client = pinpix.Client(server.url, frame_socket=sockets / "frames")
     for source in (photo, frame, frame):
         expected = client.process(source, format="raw", **settings).array
         shared = client.buffer(expected.nbytes + 1).array(expected.shape, expected.dtype)
@@ -111,7 +112,7 @@ def test_the_right_out_is_filled_by_one_request_if_its_shape_is_known(
             result = client.process(source, out, format="raw", **settings)
             assert np.array_equal(out, expected) and np.array_equal(result.array, expected)
     if expected.size:  # an empty array has no address in its buffer
-        wait_until(lambda: requests() - before == (3 if is_fixed else 5))
+        wait_until(lambda: requests() == (3 if is_fixed else 5))
 
 
 def test_an_array_of_bytes_takes_any_result(client, photo):

@@ -126,7 +126,7 @@ def test_cancelled_work_stops_and_spares_later_results(start, sockets):
     results = client.process_many([b"P5 1 1 255 x"] * 64, out, **FIXED)
     wait_until(lambda: not server.status()["work"]["files"])
     assert codes(results) == [None] * 64 and (out == ord("x")).all()
-    assert server.metrics()["requests_total:frame:499"] > 0
+    server.wait_until_counted("requests_total:frame:499")
 
 
 def test_shared_sources_are_not_copied_and_other_requests_go_on(client, server, frame, fails):

@@ -105,9 +105,7 @@ def test_libjpeg_decides_on_damaged_files(forced, progressive):
         assert (reply.status, reply.body) == (expected.status, expected.body)
         outcomes.add(reply.stats["decoder"] if reply.status == 200 else reply.status)
     assert {GPU, 422} <= outcomes
-
-    metrics = forced.get("/metrics").ok().body.decode()
-    assert re.search(r'pinpix_jpeg_fallbacks_total\{reason="block_count"\} [1-9]', metrics)
+    forced.wait_until_counted("jpeg_fallbacks_total:block_count")
 
 
 @pytest.mark.parametrize("subsampling", [0, 1, 2])
@@ -212,7 +210,7 @@ def test_under_mixed_load_requests_share_launches_and_nothing_else(forced):
         if largest > 1:
             break
     assert forced.process(file, width=201).stats["batch"] == 1
-    assert "pinpix_gpu_batch_size_bucket" in forced.get("/metrics").body.decode()
+    forced.wait_until_counted("gpu_batch_size_count")
     if largest == 1:
         pytest.skip("this client never got far enough ahead of the server to make requests wait")
 

@@ -1,7 +1,6 @@
 """The GPU's PNG decoder. Every reply is also compared with the CPU back end's, by the harness."""
 
 import random
-import re
 import struct
 import zlib
 
@@ -134,8 +133,7 @@ def test_what_is_irregular_falls_back_and_the_cpu_decides(forced, cause):
         pytest.skip("only the real kernels count blocks")
     reply, expected = (s.process(IRREGULAR[cause], width=50) for s in (forced, forced.twin))
     assert (reply.status, reply.body) == (expected.status, expected.body)
-    assert re.search(rf'png_fallbacks_total\{{reason="{cause}"\}} [1-9]',
-                     forced.get("/metrics").body.decode())  # fmt: skip
+    forced.wait_until_counted(f"png_fallbacks_total:{cause}")
 
 
 def test_damaged_files_get_the_cpus_answer(forced):
